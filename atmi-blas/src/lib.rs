@@ -1,0 +1,1 @@
+//! Dense linear algebra as [`atmi`] tasks, on CPUs and GPUs.
