@@ -1,1 +1,5 @@
 //! Dense linear algebra as [`atmi`] tasks, on CPUs and GPUs.
+
+mod steps;
+
+pub use steps::Step;

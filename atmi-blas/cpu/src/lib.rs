@@ -1,0 +1,80 @@
+//! The routines of [`faer`] that `atmi-blas` calls, each on one thread.
+//!
+//! faer is generic, and slow to compile. Nothing here is, so it is compiled once, in this crate,
+//! whatever else changes.
+
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::cholesky::llt::factor::{LltError, cholesky_in_place, cholesky_in_place_scratch};
+use faer::linalg::matmul::triangular::BlockStructure::{Rectangular, TriangularLower};
+use faer::linalg::matmul::{matmul, triangular};
+use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
+use faer::{Accum, Par};
+
+pub use faer::reborrow::{Reborrow, ReborrowMut};
+pub use faer::{MatMut, MatRef};
+
+/// `f32` or `f64`. Each routine panics if the shapes do not agree.
+pub trait Routines: Sized {
+    /// Replaces the lower triangle of `a` with its Cholesky factor.
+    ///
+    /// # Errors
+    ///
+    /// The first column whose pivot is not positive and finite.
+    fn potrf(a: MatMut<'_, Self>) -> Result<(), usize>;
+
+    /// `a = a l⁻ᵀ`, for the lower triangle of `l`.
+    fn trsm(l: MatRef<'_, Self>, a: MatMut<'_, Self>);
+
+    /// `c -= a aᵀ`, in the lower triangle of `c`.
+    fn syrk(a: MatRef<'_, Self>, c: MatMut<'_, Self>);
+
+    /// `c = alpha a b + beta c`. What a factor of zero multiplies is not read.
+    fn gemm(alpha: Self, a: MatRef<'_, Self>, b: MatRef<'_, Self>, beta: Self, c: MatMut<'_, Self>);
+}
+
+macro_rules! routines {
+    ($real:ty) => {
+        impl Routines for $real {
+            #[inline(never)]
+            fn potrf(a: MatMut<'_, Self>) -> Result<(), usize> {
+                let size = cholesky_in_place_scratch::<Self>(a.nrows(), Par::Seq, <_>::default());
+                let mut scratch = MemBuffer::new(size);
+                let scratch = MemStack::new(&mut scratch);
+                match cholesky_in_place(a, <_>::default(), Par::Seq, scratch, <_>::default()) {
+                    Ok(_) => Ok(()),
+                    Err(LltError::NonPositivePivot { index }) => Err(index),
+                }
+            }
+
+            #[inline(never)]
+            fn trsm(l: MatRef<'_, Self>, a: MatMut<'_, Self>) {
+                solve_lower_triangular_in_place(l, a.transpose_mut(), Par::Seq);
+            }
+
+            #[inline(never)]
+            fn syrk(a: MatRef<'_, Self>, c: MatMut<'_, Self>) {
+                let (add, whole, b) = (Accum::Add, Rectangular, a.transpose());
+                triangular::matmul(c, TriangularLower, add, a, whole, b, whole, -1.0, Par::Seq);
+            }
+
+            #[inline(never)]
+            fn gemm(
+                alpha: Self,
+                a: MatRef<'_, Self>,
+                b: MatRef<'_, Self>,
+                beta: Self,
+                mut c: MatMut<'_, Self>,
+            ) {
+                if beta != 0.0 && beta != 1.0 {
+                    faer::zip!(c.rb_mut()).for_each(|faer::unzip!(c)| *c *= beta);
+                }
+                let accumulate = if beta == 0.0 { Accum::Replace } else { Accum::Add };
+                let (a, b) = if alpha == 0.0 { (a.subcols(0, 0), b.subrows(0, 0)) } else { (a, b) };
+                matmul(c, accumulate, a, b, alpha, Par::Seq);
+            }
+        }
+    };
+}
+
+routines!(f32);
+routines!(f64);
