@@ -20,6 +20,7 @@ pub mod op;
 #[doc(hidden)]
 pub mod print;
 pub mod signature;
+mod strided;
 #[doc(hidden)]
 pub mod wire;
 
@@ -35,3 +36,6 @@ pub use memory::{
     Atomic, AtomicInteger, AtomicNumber, Each, Global, GroupCell, Local, PerGroup, ReadOnly,
     Scatter, Slot, Window,
 };
+#[doc(hidden)]
+pub use strided::Geometry;
+pub use strided::Order;

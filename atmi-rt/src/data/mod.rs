@@ -1,6 +1,9 @@
 //! Buffers: their memory, their views, and their copies on GPUs.
 
+mod causes;
 pub mod create;
+#[allow(dead_code)]
+pub mod footprint;
 pub mod guard;
 pub mod immutable;
 pub mod replicas;

@@ -1,5 +1,7 @@
 //! The memory behind a buffer and all its views.
 
+use super::causes::Causes;
+use super::footprint::Footprint;
 use super::replicas::Replicas;
 use crate::engine::Engine;
 use crate::error::{Error, Result};
@@ -8,7 +10,6 @@ use crate::sched::log::Locked;
 use crate::task::builtin::{chore, when_done};
 use crate::task::call::Mode;
 use parking_lot::Mutex;
-use rangemap::RangeMap;
 use std::alloc::Layout;
 use std::ops::Range;
 use std::ptr::NonNull;
@@ -29,7 +30,7 @@ pub enum Origin {
 #[derive(Default)]
 struct Poison {
     /// By element: why it was not written.
-    causes: RangeMap<usize, Error>,
+    causes: Causes<Error>,
     /// Why the memory is gone for good.
     revoked: Option<Error>,
 }
@@ -134,9 +135,10 @@ impl Storage {
     }
 
     /// Readies elements for a use on the host whose predecessors are done.
-    pub fn bring_home(&self, elements: Range<usize>, mode: Mode) -> Result<()> {
+    pub fn bring_home(&self, elements: impl Into<Footprint>, mode: Mode) -> Result<()> {
         self.replicas().map_or(Ok(()), |replicas| {
-            replicas.bring_home(&self.engine, self.bytes(elements), mode)
+            let mut runs = elements.into().scaled(self.element.size()).runs();
+            runs.try_for_each(|bytes| replicas.bring_home(&self.engine, bytes, mode))
         })
     }
 
@@ -151,18 +153,13 @@ impl Storage {
         };
     }
 
-    pub fn poison(&self, elements: Range<usize>, cause: &Error) {
-        self.change_poison(|poison| {
-            // What was poisoned before keeps its first cause.
-            for gap in poison.causes.gaps(&elements).collect::<Vec<_>>() {
-                poison.causes.insert(gap, cause.clone());
-            }
-        });
+    pub fn poison(&self, elements: impl Into<Footprint>, cause: &Error) {
+        self.change_poison(|poison| poison.causes.add(&elements.into(), cause));
     }
 
-    pub fn heal(&self, elements: Range<usize>) {
-        if self.poison.get().is_some() && !elements.is_empty() {
-            self.change_poison(|poison| poison.causes.remove(elements));
+    pub fn heal(&self, elements: impl Into<Footprint>) {
+        if self.poison.get().is_some() {
+            self.change_poison(|poison| poison.causes.remove(&elements.into()));
         }
     }
 
@@ -172,11 +169,10 @@ impl Storage {
     }
 
     /// The first cause of any poison that a use would meet.
-    pub fn check(&self, elements: Range<usize>, mode: Mode) -> Result<()> {
+    pub fn check(&self, elements: impl Into<Footprint>, mode: Mode) -> Result<()> {
         let Some(poison) = self.poison.get().map(|poison| poison.lock()) else { return Ok(()) };
-        let reads = mode != Mode::Overwrite && !elements.is_empty();
-        let cause = poison.causes.overlapping(&elements).next().filter(|_| reads);
-        poison.revoked.as_ref().or(cause.map(|(_, cause)| cause)).cloned().map_or(Ok(()), Err)
+        let cause = (mode != Mode::Overwrite).then(|| poison.causes.first_in(&elements.into()));
+        poison.revoked.as_ref().or(cause.flatten()).cloned().map_or(Ok(()), Err)
     }
 
     /// Its unfinished users, or tasks that follow them all.

@@ -2,8 +2,8 @@
 
 use crate::task::record::Operand;
 use atmi_device::Address;
-use atmi_kernel::Grid;
 use atmi_kernel::wire::Header;
+use atmi_kernel::{Geometry, Grid};
 use bytemuck::Pod;
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -15,6 +15,8 @@ pub struct Encoder<'a> {
     /// Where each argument goes. Without a layout, they follow each other.
     layout: Option<std::slice::Iter<'a, Range<usize>>>,
     buffers: &'a [Address],
+    /// Of each buffer where the task runs. Only those of matrices and volumes are looked at.
+    geometries: &'a [Geometry],
     scratch: Address,
     grid: &'a Grid,
     block: Block,
@@ -36,6 +38,7 @@ impl<'a> Encoder<'a> {
         Encoder {
             layout: layout.map(<[_]>::iter),
             buffers,
+            geometries: &[],
             scratch,
             grid,
             block: Block::from_elem(0, size),
@@ -50,6 +53,11 @@ impl<'a> Encoder<'a> {
         let first = self.layout.as_mut().and_then(Iterator::next);
         self.rust = Some((first.cloned().unwrap_or_default(), operands));
         self.value(header);
+    }
+
+    #[allow(dead_code)]
+    pub(crate) fn with_geometries(self, geometries: &'a [Geometry]) -> Self {
+        Encoder { geometries, ..self }
     }
 
     pub(crate) fn listing(self, types: &'a mut Vec<&'static str>) -> Self {
@@ -101,7 +109,7 @@ impl<'a> Encoder<'a> {
     pub fn buffer(&mut self, buffer: usize) {
         self.bytes(&self.buffers[buffer].to_ne_bytes());
         if let Some((_, operands)) = self.rust {
-            self.for_rust(operands[buffer].len);
+            self.for_rust(operands[buffer].len());
         }
     }
 
@@ -110,6 +118,12 @@ impl<'a> Encoder<'a> {
     pub fn buffer_of<T>(&mut self, buffer: usize) {
         self.types.iter_mut().for_each(|types| types.push(std::any::type_name::<T>()));
         self.buffer(buffer);
+    }
+
+    /// The geometry of buffer argument number `buffer`, a matrix or a volume, on this GPU.
+    #[inline]
+    pub fn geometry<const N: usize>(&self, buffer: usize) -> Geometry<N> {
+        self.geometries[buffer].resized()
     }
 
     /// The address of the scratch buffer.

@@ -23,7 +23,7 @@ fn needs<'a>(
         .record
         .operands()
         .iter()
-        .filter(|operand| operand.len > 0)
+        .filter(|operand| operand.len() > 0)
         .map(|operand| operand.storage());
     used.filter(|storage| !is_in_place(engine, storage, gpu))
         .filter_map(|storage| Some((storage.replicas()?, storage.bytes(0..storage.len).end)))
