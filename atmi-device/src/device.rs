@@ -93,6 +93,19 @@ pub enum Program<'a> {
     },
     /// A CPU body that is bound to device addresses. Only simulated devices are given one.
     Body(Box<dyn FnOnce() + Send>),
+    /// Runs at once, on this thread, and queues work of its own. Only CUDA devices are given one.
+    Host(HostCall),
+}
+
+/// Host code that queues work through another library. It does not unwind.
+pub type HostCall = Box<dyn FnOnce(HostQueue<'_>) + Send>;
+
+/// A queue, as other libraries know it. Its device's context is current.
+pub struct HostQueue<'a> {
+    /// The `CUstream`.
+    pub stream: usize,
+    /// Stays with the queue, and is dropped just before it, with the context current.
+    pub kept: &'a mut Option<Box<dyn std::any::Any + Send>>,
 }
 
 /// One kernel launch, within the limits of its device and function.
@@ -103,6 +116,13 @@ pub struct Dispatch<'a> {
     pub grid: &'a Grid,
     /// Local memory for each work-group, besides what the kernel declares.
     pub local_bytes: usize,
+}
+
+impl<'a> Dispatch<'a> {
+    /// For a program that has no use for a grid.
+    pub fn once(program: Program<'a>) -> Self {
+        Dispatch { program, grid: &Grid::SINGLE, local_bytes: 0 }
+    }
 }
 
 /// The two ends of a copy.

@@ -11,7 +11,7 @@ pub mod hsa;
 mod simulated;
 
 pub use device::{
-    Address, BackEnd, Device, DeviceError, DeviceInfo, Direction, Dispatch, Function, Module,
-    Program, Queue, QueueOptions, Result, Signal,
+    Address, BackEnd, Device, DeviceError, DeviceInfo, Direction, Dispatch, Function, HostCall,
+    HostQueue, Module, Program, Queue, QueueOptions, Result, Signal,
 };
 pub use simulated::{Counters, Simulated};

@@ -53,6 +53,28 @@ pub enum Implementation {
     Rust(Span),
     /// `gpu = "name"`
     Foreign(LitStr),
+    /// `cuda = host_fn`
+    Host(Box<HostFunction>),
+}
+
+pub struct HostFunction {
+    pub function: syn::ExprPath,
+    /// What `using` calls it.
+    pub name: LitStr,
+    /// `when = test`
+    pub test: Option<syn::ExprPath>,
+}
+
+impl Implementation {
+    /// What `using` calls it.
+    pub fn name(&self) -> String {
+        match self {
+            Implementation::Cpu(_) => "cpu".into(),
+            Implementation::Rust(_) => "gpu".into(),
+            Implementation::Foreign(name) => name.value(),
+            Implementation::Host(host) => host.name.value(),
+        }
+    }
 }
 
 pub struct Parameter {
@@ -223,8 +245,20 @@ impl Kernel<'_> {
         })
     }
 
-    pub fn has_gpu(&self) -> bool {
+    pub fn hosts(&self) -> impl Iterator<Item = &HostFunction> {
+        self.options.implementations.iter().filter_map(|implementation| match implementation {
+            Implementation::Host(host) => Some(&**host),
+            _ => None,
+        })
+    }
+
+    /// Whether an implementation lies in an image, and so is given its values as bytes.
+    pub fn has_images(&self) -> bool {
         self.rust().is_some() || self.foreign().next().is_some()
+    }
+
+    pub fn has_gpu(&self) -> bool {
+        self.has_images() || self.hosts().next().is_some()
     }
 
     /// The `#[reduce]` buffers, each with its place among the parameters.

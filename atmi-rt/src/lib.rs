@@ -3,6 +3,7 @@
 mod affinity;
 mod assembled;
 mod builder;
+pub mod cuda;
 mod data;
 mod engine;
 mod error;

@@ -41,7 +41,8 @@ impl Drop for Owner {
         let seated = Seat::innermost(|seat| {
             seat.iter().flat_map(|s| s.chain()).any(|s| std::ptr::eq(s.pool, pool))
         });
-        let executing = engine.running_executor().is_some_and(Executor::is_this_thread);
+        let executing = engine.running_executor().is_some_and(Executor::is_this_thread)
+            || crate::cuda::call::is_calling();
         if seated || executing || Frame::is_inside(pool) {
             // It would wait for itself. Without a thread to do it, the others just stay asleep.
             let detached = std::thread::Builder::new().name("atmi-shutdown".into());

@@ -1,5 +1,6 @@
 //! What the code that `#[atmi::kernel]` generates calls. Not for users.
 
+pub use crate::cuda::{call::HostFunction, views::Views};
 pub use crate::gpu::arguments::Encoder;
 pub use crate::task::call::{Binding, Call, Each, Env, Mode};
 pub use crate::task::kernel::{Form, GpuCode, Kernel, Listed};

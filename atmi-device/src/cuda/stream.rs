@@ -5,8 +5,9 @@ use super::{
     events::event,
     sys::{self, Handle},
 };
-use crate::{Address, DeviceError, Direction, Dispatch, Program, Queue, Result, Signal};
+use crate::{Address, DeviceError, Direction, Dispatch, HostQueue, Program, Queue, Result, Signal};
 use std::{
+    any::Any,
     ffi::{c_uint, c_void},
     ptr,
     sync::Arc,
@@ -15,6 +16,7 @@ use std::{
 pub struct Stream {
     device: Arc<Cuda>,
     handle: Handle,
+    kept: Option<Box<dyn Any + Send>>,
 }
 
 impl Stream {
@@ -26,17 +28,24 @@ impl Stream {
         let status = unsafe { (cuda.api.cuStreamCreate)(&mut handle, sys::STREAM_NON_BLOCKING) };
         cuda.check("make a stream", status)?;
         drop(cuda);
-        Ok(Stream { device, handle })
+        Ok(Stream { device, handle, kept: None })
     }
 }
 
 // SAFETY: A stream runs its work in order, and each piece sees what the earlier ones wrote.
 unsafe impl Queue for Stream {
     unsafe fn launch(&mut self, dispatch: Dispatch<'_>) -> Result<()> {
-        let Program::Code { function, arguments } = dispatch.program else {
-            return Err(DeviceError::Refused("an NVIDIA GPU cannot run a CPU body".into()));
-        };
         let cuda = self.device.context.enter()?;
+        let (function, arguments) = match dispatch.program {
+            Program::Code { function, arguments } => (function, arguments),
+            Program::Host(call) => {
+                call(HostQueue { stream: self.handle.0, kept: &mut self.kept });
+                return Ok(());
+            }
+            Program::Body(_) => {
+                return Err(DeviceError::Refused("an NVIDIA GPU cannot run a CPU body".into()));
+            }
+        };
         let groups = dispatch.grid.groups().map(|count| count as c_uint);
         let group = dispatch.grid.group.map(|size| size as c_uint);
         let size = arguments.len();
@@ -121,6 +130,7 @@ unsafe impl Queue for Stream {
 impl Drop for Stream {
     fn drop(&mut self) {
         if let Ok(cuda) = self.device.context.enter_to_clean_up() {
+            self.kept = None;
             // SAFETY: The stream is live, and is not used again.
             unsafe { (cuda.api.cuStreamDestroy_v2)(self.handle) };
         }

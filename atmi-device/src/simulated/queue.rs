@@ -54,7 +54,7 @@ unsafe impl Queue for SimulatedQueue {
     unsafe fn launch(&mut self, dispatch: Dispatch<'_>) -> Result<()> {
         match dispatch.program {
             Program::Body(body) => self.send_work(Work::Body(body)),
-            Program::Code { .. } => Err(no_gpu_code()),
+            Program::Code { .. } | Program::Host(_) => Err(no_gpu_code()),
         }
     }
 

@@ -53,9 +53,12 @@ fn needs(kernel: &Kernel) -> Vec<Need> {
         }
     }
     // Elsewhere `gpu` names the rule, which a generic kernel's caller could not see.
-    if kernel.options.instances.is_some() {
+    if kernel.options.instances.is_some() || kernel.hosts().next().is_some() {
         for parameter in &kernel.parameters {
             match &parameter.role {
+                Role::Value if !kernel.has_images() => {
+                    need(&parameter.ty, quote!(HostValue), quote!(::core::marker::Copy));
+                }
                 Role::Value | Role::Future => {
                     need(&parameter.ty, quote!(GpuData), quote!(::atmi::Pod));
                 }

@@ -5,7 +5,7 @@ use quote::quote;
 use syn::Generics;
 
 use super::instances::Instance;
-use super::{bounds, code, cpu, gpu, output, slot};
+use super::{bounds, code, cpu, gpu, host, output, slot};
 use crate::ast::{Kernel, Role, Runs};
 
 pub fn expand(kernel: &Kernel, generics: &Generics) -> TokenStream {
@@ -21,13 +21,13 @@ pub fn expand(kernel: &Kernel, generics: &Generics) -> TokenStream {
 
     let per_item = kernel.runs() != Runs::Once;
     let knows_length = kernel.has(|role| matches!(role, Role::Length(_)))
-        || kernel.rust().is_some() && kernel.foreign().next().is_none();
+        || kernel.has_gpu() && kernel.foreign().next().is_none();
     let offset_limits = [0, 1, 2].map(|axis| offset_limit(kernel, axis));
     let scratch = kernel.has(|role| matches!(role, Role::Scratch));
     let context = kernel.has(|role| matches!(role, Role::Context));
     let reduced = kernel.reductions().map(|(_, buffer)| &buffer.element);
     let run = cpu::run(kernel, generics);
-    let encode = gpu::encode(kernel);
+    let (encode, bind) = (gpu::encode(kernel), host::bind(kernel));
 
     // SAFETY of the generated code:
     // - `Send`: `bounds::assertions` shows that of each field. Saying so here keeps the compiler
@@ -66,6 +66,7 @@ pub fn expand(kernel: &Kernel, generics: &Generics) -> TokenStream {
             }
 
             #encode
+            #bind
         }
     }
 }

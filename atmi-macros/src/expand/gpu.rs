@@ -4,7 +4,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 
 use super::instances::Instance;
-use super::{call, code, device, slot};
+use super::{call, code, device, host, slot};
 use crate::ast::{Buffer, Implementation, Kernel, Parameter, Role, Runs};
 
 /// A constant `&[GpuCode]`. Without an instance, a Rust body has no images.
@@ -12,12 +12,14 @@ pub fn code(kernel: &Kernel, instance: Option<&Instance>) -> TokenStream {
     let implementations = kernel.options.implementations.iter().filter_map(|it| match it {
         Implementation::Cpu(_) => None,
         Implementation::Rust(span) => Some(rust(kernel, instance, *span)),
+        Implementation::Host(function) => Some(host::entry(function)),
         Implementation::Foreign(name) => {
             let images = quote_spanned! {name.span()=>
                 ::atmi::__private::embedded!(#name, __ATMI_PARAMETERS)
             };
             Some(quote!(::atmi::__private::GpuCode {
-                name: #name, images: #images, form: ::atmi::__private::Form::Foreign
+                name: #name, images: #images, form: ::atmi::__private::Form::Foreign,
+                host: ::core::option::Option::None,
             }))
         }
     });
@@ -44,7 +46,8 @@ fn rust(kernel: &Kernel, instance: Option<&Instance>, span: Span) -> TokenStream
         quote_spanned!(span=> ::atmi::__private::embedded!(#symbol, &[#block, #(#buffers),*]))
     });
     quote!(::atmi::__private::GpuCode {
-        name: "gpu", images: #images, form: ::atmi::__private::Form::#form
+        name: "gpu", images: #images, form: ::atmi::__private::Form::#form,
+        host: ::core::option::Option::None,
     })
 }
 
@@ -90,8 +93,9 @@ pub fn encode(kernel: &Kernel) -> Option<TokenStream> {
         let (slot, ty) = (slot(index), &parameter.ty);
         let data = quote!(<#ty as ::atmi::__private::GpuData>);
         Some(match &parameter.role {
+            Role::Value | Role::Future if !kernel.has_images() => return None,
             Role::Value | Role::Length(_) => code!(#data::encode(&self.#slot, __encoder)),
-            Role::Future => code!(#data::encode_future(&self.#slot, __encoder)),
+            Role::Future => code!(#data::encode(&#data::peek(&self.#slot), __encoder)),
             Role::Offset(axis) => {
                 let offset = call::offset(ty, *axis, code!(__encoder.grid()));
                 code!(#data::encode(&#offset, __encoder))

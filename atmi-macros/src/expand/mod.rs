@@ -13,6 +13,7 @@ mod call;
 mod cpu;
 mod device;
 mod gpu;
+mod host;
 mod instances;
 mod launch;
 mod phases;

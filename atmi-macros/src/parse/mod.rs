@@ -1,6 +1,7 @@
 //! From tokens to the model.
 
 mod grouping;
+mod host;
 mod marks;
 mod options;
 mod parameter;

@@ -6,7 +6,7 @@ use syn::parse::{Parse, Parser};
 use syn::spanned::Spanned;
 use syn::{AngleBracketedGenericArguments, GenericArgument, LitBool, LitStr, Token};
 
-use super::{given_twice, grouping, set_once};
+use super::{given_twice, grouping, host, set_once};
 use crate::ast::{Implementation, Options};
 
 pub fn parse(tokens: TokenStream) -> syn::Result<Options> {
@@ -42,7 +42,7 @@ fn option(options: &mut Options, meta: &ParseNestedMeta) -> syn::Result<()> {
             options.implementations.push(Implementation::Rust(path.span()));
         }
         "instances" => set_once(&mut options.instances, instances(meta)?, path)?,
-        "cuda" => return Err(meta.error("host functions as implementations are not supported")),
+        "cuda" => options.implementations.push(Implementation::Host(Box::new(host::parse(meta)?))),
         "grid" => set_once(&mut options.grid, expression()?, path)?,
         "group" => set_once(&mut options.group, expression()?, path)?,
         "local_bytes" => set_once(&mut options.local_bytes, expression()?, path)?,
@@ -53,8 +53,8 @@ fn option(options: &mut Options, meta: &ParseNestedMeta) -> syn::Result<()> {
         }
         _ => {
             return Err(meta.error(
-                "unknown option; a kernel takes `cpu`, `gpu`, `gpu = \"name\"`, `instances`, \
-                 `grid`, `group`, `local_bytes`, `requires` and `fallible`",
+                "unknown option; a kernel takes `cpu`, `gpu`, `gpu = \"name\"`, `cuda = host_fn`, \
+                 `instances`, `grid`, `group`, `local_bytes`, `requires` and `fallible`",
             ));
         }
     }

@@ -12,6 +12,7 @@ use crate::ast::{Buffer, Kernel, Parameter, Part, Role, Runs, View, literal};
 /// Reports every part of the kernel that breaks a rule.
 pub fn kernel(kernel: &Kernel) -> Result<()> {
     implementations(kernel)?;
+    host_functions(kernel)?;
     signature(kernel)?;
     rust_on_gpus(kernel)?;
     let parameters = kernel.parameters.iter().map(|it| parameter(kernel, it));
@@ -32,7 +33,7 @@ fn implementations(kernel: &Kernel) -> Result<()> {
     match (kernel.cpu(), &function.body) {
         (None, _) if !kernel.has_gpu() => Err(Error::new(
             Span::call_site(),
-            "say where the kernel runs: `cpu`, `gpu`, `gpu = \"name\"`, or several",
+            "say where the kernel runs: `cpu`, `gpu`, `gpu = \"name\"`, `cuda = host_fn`, or several",
         )),
         (Some(cpu), None) => Err(Error::new(cpu, "`cpu` needs a body, and this function has none")),
         (None, Some(_)) if kernel.rust().is_none() => fail(
@@ -41,6 +42,20 @@ fn implementations(kernel: &Kernel) -> Result<()> {
         ),
         _ => Ok(()),
     }
+}
+
+fn host_functions(kernel: &Kernel) -> Result<()> {
+    kernel.hosts().try_for_each(|host| {
+        let (name, all) = (host.name.value(), &kernel.options.implementations);
+        if all.iter().filter(|it| it.name() == name).count() > 1 {
+            let way_out = "write `cuda(call = host_fn, name = \"another\")`";
+            return fail(&host.name, &format!("two implementations are named `{name}`; {way_out}"));
+        }
+        if kernel.has(|role| matches!(role, Role::Scratch)) {
+            return fail(&host.function, "a host function has no `#[scratch]`; use its workspace");
+        }
+        Ok(())
+    })
 }
 
 fn signature(kernel: &Kernel) -> Result<()> {

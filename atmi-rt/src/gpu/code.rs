@@ -3,8 +3,8 @@
 use super::Gpu;
 use super::review::Reporting;
 use crate::error::{Error, ErrorKind, Result};
-use crate::task::kernel::{Form, GpuCode, Kernel, Listed, OnGpu};
-use atmi_device::{Device, Function, Module};
+use crate::task::kernel::{Form, GpuCode, HostTest, Kernel, Listed, OnGpu};
+use atmi_device::{BackEnd, Device, Function, Module};
 use atmi_object::Image;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -129,11 +129,33 @@ pub fn load_best(gpu: &Gpu, name: &str, form: Form, candidates: &[Candidate<'_>]
     Err(Error::new(ErrorKind::Device, message))
 }
 
+/// An implementation that a GPU can run.
+#[derive(Clone)]
+pub enum Found {
+    Code(Rc<Code>),
+    /// A host function, by its index.
+    Host(usize),
+}
+
+/// Asks whether a host function applies to a GPU.
+fn test_host(gpu: &Gpu, kernel: &Kernel, name: &str, test: HostTest) -> Result<()> {
+    let info = gpu.device.info();
+    let mut verdict = Err("it needs an NVIDIA GPU".into());
+    if info.back_end == BackEnd::Cuda {
+        verdict = Err("its test panicked".into());
+        crate::error::contain(|| verdict = test(info));
+    }
+    verdict.map_err(|why| {
+        let message = format!("{gpu} cannot use `{name}` for `{}`: {why}", kernel.name);
+        Error::new(ErrorKind::Device, message)
+    })
+}
+
 /// The executor's index of code.
 #[derive(Default)]
 pub struct Catalogue {
     /// By kernel, GPU and implementation.
-    found: FxHashMap<(u64, usize, Option<usize>), Result<Rc<Code>>>,
+    found: FxHashMap<(u64, usize, Option<usize>), Result<Found>>,
     /// By the address of the image.
     embedded: FxHashMap<*const u8, Library>,
     prepared: Vec<usize>,
@@ -149,20 +171,32 @@ impl Catalogue {
         gpu: &Gpu,
         kernel: &Kernel,
         implementation: Option<usize>,
-    ) -> Result<Rc<Code>> {
+    ) -> Result<Found> {
         let key = (kernel.serial(), gpu.index, implementation);
         if let Some(found) = self.found.get(&key) {
             return found.clone();
         }
         self.prepare(gpu);
         let mut outcome = None;
+        let loaded = |code| Found::Code(Rc::new(code));
         for index in implementation.map_or(0..kernel.gpu_names().len(), |index| index..index + 1) {
-            let code = match &kernel.on_gpu {
-                OnGpu::Assembled(all) => all.gpu[index].load(gpu),
-                OnGpu::Embedded(codes) => self.load(gpu, kernel, &codes[index]),
+            if let (Some(Err(why)), OnGpu::Embedded(codes)) = (&outcome, &kernel.on_gpu)
+                && codes[index - 1].host.is_some()
+                && gpu.device.info().back_end == BackEnd::Cuda
+            {
+                eprintln!("atmi: `{}` is tried next, because {why}", codes[index].name);
+            }
+            let found = match &kernel.on_gpu {
+                OnGpu::Assembled(all) => all.gpu[index].load(gpu).map(loaded),
+                OnGpu::Embedded(codes) => match codes[index].host {
+                    Some(test) => {
+                        test_host(gpu, kernel, codes[index].name, test).map(|()| Found::Host(index))
+                    }
+                    None => self.load(gpu, kernel, &codes[index]).map(loaded),
+                },
                 _ => unreachable!("only code has names"),
             };
-            if outcome.insert(code.map(Rc::new)).is_ok() {
+            if outcome.insert(found).is_ok() {
                 break;
             }
         }
@@ -183,7 +217,10 @@ impl Catalogue {
             self.prepared.push(gpu.index);
             for Listed(kernel) in inventory::iter::<Listed> {
                 if let OnGpu::Embedded(codes) = kernel.on_gpu {
-                    codes.iter().for_each(|code| _ = self.load(gpu, kernel, code));
+                    codes
+                        .iter()
+                        .filter(|it| it.host.is_none())
+                        .for_each(|code| _ = self.load(gpu, kernel, code));
                 }
             }
         }

@@ -6,6 +6,7 @@ use super::pipeline::{Mark, Pipeline};
 use super::place::{Way, is_in_place};
 use super::review::{Expected, Report};
 use super::step::{Action, Owner, Work};
+use crate::cuda::{call::Receipt, views::Views};
 use crate::data::replicas::Supply;
 use crate::engine::Engine;
 use crate::error::{Error, Result};
@@ -49,8 +50,10 @@ impl<'a> Pipeline<'a> {
         let extras = job.extras();
         extras.ready = extras.timed.then(std::time::Instant::now);
 
-        if after.iter().any(|&mark| self.is_doubtful(mark)) {
-            work.review.get_or_insert_default().unsettled = Some(Ok(()));
+        for &mark in after.iter().filter(|&&mark| self.is_doubtful(mark)) {
+            let review = work.review.get_or_insert_default();
+            review.unsettled = Some(Ok(()));
+            review.behind.push(mark);
         }
 
         let prepared = self.gather(engine, &job, &mut after).and_then(|addresses| {
@@ -58,10 +61,11 @@ impl<'a> Pipeline<'a> {
                 Way::Code(code, grid) => {
                     self.launch(engine, &job, (code, grid), &addresses, &mut work)?
                 }
+                &Way::Host(index) => self.call(&job, index, &addresses, &mut work)?,
                 Way::Transfer => self.transfer(&job, &addresses, &mut work)?,
                 Way::Body => Action::Nothing,
             };
-            if let (Some(tolerance), Way::Code(..)) = (engine.tolerance, &way) {
+            if let (Some(tolerance), Way::Code(..) | Way::Host(_)) = (engine.tolerance, &way) {
                 work.review.get_or_insert_default().expected = Expected::of(&mut job, tolerance)?;
             }
             self.claim_outputs(engine, &job);
@@ -216,6 +220,23 @@ impl<'a> Pipeline<'a> {
         } else {
             Action::Launch { code: code.clone(), arguments, grid, local_bytes }
         })
+    }
+
+    fn call(
+        &mut self,
+        job: &Job<'_>,
+        index: usize,
+        addresses: &[Address],
+        work: &mut Work<'_>,
+    ) -> Result<Action> {
+        let lengths = job.record.operands().iter().map(|operand| operand.len);
+        let views = Views(addresses.iter().copied().zip(lengths).collect());
+        // SAFETY: the relay's threads end with the pipeline. The review reads the receipt when the
+        // step has ended, or the call has returned or will never be made.
+        let (receipt, call) =
+            unsafe { Receipt::new((self.gpu, &mut self.slabs), job, index, views) }?;
+        work.review.get_or_insert_default().receipt = Some(receipt);
+        Ok(Action::Host(Some(call)))
     }
 
     /// Gives `work` the device memory that the task's reductions need, if it has any.

@@ -9,6 +9,7 @@ use super::model::{Key, Offer};
 use super::pipeline::Mark;
 use super::place::{self, Way};
 use super::{residents, review};
+use crate::cuda::call::Progress;
 use crate::error::{Error, Result};
 use crate::place::Place;
 use crate::sched::Id;
@@ -63,14 +64,18 @@ impl<'a> Desk<'a> {
             return Verdict::NoRoom(index);
         }
         let way = place::way_on(gpu, job, &mut self.catalogue);
-        let may_follow = |&(_, _, mark): &(Id, usize, Mark)| {
-            let is_rust = || way.as_ref().is_ok_and(Way::is_rust);
-            engine.tolerance.is_none()
-                && (!station.pipeline.is_doubtful(mark)
-                    || review::may_follow_doubt(engine, is_rust()))
-        };
-        if let Some(&(earlier, ..)) = queued.iter().rfind(|earlier| !may_follow(earlier)) {
-            return Verdict::After(earlier);
+        let is_rust = || way.as_ref().is_ok_and(Way::is_rust);
+        for &(earlier, _, mark) in queued.iter().rev() {
+            if engine.tolerance.is_some() {
+                return Verdict::After(earlier);
+            }
+            if station.pipeline.is_doubtful(mark) && !review::may_follow_doubt(engine, is_rust()) {
+                match station.pipeline.clear_doubt(mark) {
+                    Progress::Calling => return Verdict::Undecided,
+                    Progress::Running => return Verdict::After(earlier),
+                    Progress::Known => {}
+                }
+            }
         }
         let reserved = way.and_then(|way| {
             station.pipeline.open().map_err(|error| gpu.error(error))?;

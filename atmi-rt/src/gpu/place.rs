@@ -1,6 +1,6 @@
 //! Which places can run a task, and what each would cost.
 
-use super::code::Code;
+use super::code::{Code, Found};
 use super::executor::{Message, Postman};
 use super::model::{GPU_OVERHEAD, Key};
 use super::review::Reporting;
@@ -120,6 +120,8 @@ const SIMULATED: Code = Code {
 /// How a GPU would run a task.
 pub enum Way {
     Code(Rc<Code>, Grid),
+    /// That GPU implementation, which is a host function.
+    Host(usize),
     /// Its CPU body, on a simulated device.
     Body,
     /// A copy, a fill or a prefetch.
@@ -127,8 +129,10 @@ pub enum Way {
 }
 
 impl Way {
+    /// Whether it is written in Rust, and so is safe whatever its buffers hold.
     pub fn is_rust(&self) -> bool {
-        matches!(self, Way::Code(code, _) if code.form != Form::Foreign)
+        matches!(self, Way::Host(_))
+            || matches!(self, Way::Code(code, _) if code.form != Form::Foreign)
     }
 }
 
@@ -154,7 +158,10 @@ pub fn way_on(gpu: &Gpu, job: &Job<'_>, catalogue: &mut super::code::Catalogue) 
         }
         OnGpu::Copy | OnGpu::Fill | OnGpu::Prefetch => Ok(Way::Transfer),
         OnGpu::Embedded(_) | OnGpu::Assembled(_) => {
-            let code = catalogue.find(gpu, kernel, extras.implementation)?;
+            let code = match catalogue.find(gpu, kernel, extras.implementation)? {
+                Found::Code(code) => code,
+                Found::Host(index) => return Ok(Way::Host(index)),
+            };
             let grid = fit(gpu, job, &code, extras).map_err(unfit)?;
             Ok(Way::Code(code, grid))
         }

@@ -7,7 +7,7 @@ use super::model::Key;
 use super::plan::{Spot, Waits};
 use super::review::Review;
 use crate::task::run::Job;
-use atmi_device::{Address, Device, Direction, Dispatch, Program, Queue, Result, Signal};
+use atmi_device::{Address, Device, Direction, Dispatch, HostCall, Program, Queue, Result, Signal};
 use atmi_kernel::{Grid, ReductionNeeds};
 use parking_lot::Mutex;
 use std::rc::Rc;
@@ -24,6 +24,8 @@ pub enum Action {
     },
     /// On a simulated device.
     Body(Box<dyn FnOnce() + Send>),
+    /// A host function, which must be called each time. Taken when it is issued.
+    Host(Option<HostCall>),
     /// Fills `bytes` with repeats of the step's pinned piece, which has `pattern` bytes.
     Upload {
         to: Address,
@@ -124,7 +126,11 @@ impl<'a> Work<'a> {
                 }
                 Action::Body(body) => {
                     let program = Program::Body(std::mem::replace(body, Box::new(|| ())));
-                    queue.launch(Dispatch { program, grid: &Grid::SINGLE, local_bytes: 0 })
+                    queue.launch(Dispatch::once(program))
+                }
+                Action::Host(call) => {
+                    let program = Program::Host(call.take().expect("a step is issued once"));
+                    queue.launch(Dispatch::once(program))
                 }
                 &mut Action::Copy { to, from, bytes } => {
                     queue.copy(to, from, bytes, Direction::From(device))

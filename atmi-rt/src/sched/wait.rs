@@ -70,6 +70,11 @@ impl Pool {
         if self.is_over(id, until) {
             return Ok(());
         }
+        if until != Until::DoneAtAnyCost && crate::cuda::call::is_calling() {
+            let message = "a host function cannot wait for a task, since it holds up the GPU's \
+                           queues; pass the data as an argument";
+            return Err(Error::new(ErrorKind::Deadlock, message));
+        }
         self.seated(|seat| {
             let helper = seat.filter(|seat| seat.has_stack());
             helper.inspect(|seat| seat.help(id));

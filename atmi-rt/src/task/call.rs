@@ -3,6 +3,7 @@
 use super::context::Context;
 use super::kernel::Kernel;
 use super::record::Operand;
+use crate::cuda::call::HostFunction;
 use crate::data::view::{RawView, View};
 use crate::error::Result;
 use crate::gpu::arguments::Encoder;
@@ -103,6 +104,11 @@ pub unsafe trait Call: Send + Sized + 'static {
 
     /// Gives each GPU argument, in order.
     fn encode(&self, _encoder: &mut Encoder<'_>) {}
+
+    /// The host function that is GPU implementation number `index`, with a copy of the values.
+    fn bind(&self, _index: usize) -> HostFunction {
+        unreachable!("the kernel lists no host function")
+    }
 }
 
 /// What only some bodies need.

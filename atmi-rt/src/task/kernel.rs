@@ -2,6 +2,7 @@
 
 use crate::assembled::Implementations;
 use crate::sched::spread::ItemCost;
+use atmi_device::DeviceInfo;
 use atmi_kernel::Embedded;
 use std::borrow::Cow;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -9,7 +10,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 /// The name of a marked function's body, as an implementation.
 pub(crate) const BODY: &str = "cpu";
 
-/// One `gpu` or `gpu = "name"` of a kernel.
+/// Says why a host function cannot be used on a GPU.
+pub type HostTest = fn(&DeviceInfo) -> Result<(), String>;
+
+/// One `gpu`, `gpu = "name"` or `cuda = host_fn` of a kernel.
 pub struct GpuCode {
     /// The name, as the attribute spells it.
     pub name: &'static str,
@@ -17,6 +21,15 @@ pub struct GpuCode {
     pub images: &'static [Embedded],
     /// What it is.
     pub form: Form,
+    /// For a host function, its test.
+    pub host: Option<HostTest>,
+}
+
+impl GpuCode {
+    /// A host function, which [`Call::bind`](super::call::Call::bind) gives.
+    pub const fn host(name: &'static str, test: HostTest) -> GpuCode {
+        GpuCode { name, images: &[], form: Form::Foreign, host: Some(test) }
+    }
 }
 
 /// Whether GPU code is a Rust body, and if so, what each of its threads stands for.

@@ -7,6 +7,7 @@ use super::extras::{Extras, Kept};
 use super::kernel::Kernel;
 use super::ledger::Share;
 use super::record::{Operand, Record};
+use crate::cuda::call::HostFunction;
 use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result};
 use crate::gpu::arguments::Encoder;
@@ -102,6 +103,12 @@ impl<'a> Job<'a> {
         assert!(self.has_arguments);
         // SAFETY: they have not been consumed.
         unsafe { (self.record.vtable().encode)(self.record.payload(), encoder) }
+    }
+
+    pub fn bind(&self, index: usize) -> HostFunction {
+        assert!(self.has_arguments);
+        // SAFETY: they have not been consumed.
+        unsafe { (self.record.vtable().bind)(self.record.payload(), index) }
     }
 
     /// Leaves it to the workers.

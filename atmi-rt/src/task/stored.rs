@@ -3,6 +3,7 @@
 use super::call::{Call, Env};
 use super::handle::Output;
 use super::kernel::Kernel;
+use crate::cuda::call::HostFunction;
 use crate::error::{Error, Result};
 use crate::gpu::arguments::Encoder;
 use atmi_kernel::ReductionNeeds;
@@ -29,6 +30,7 @@ pub struct VTable {
     pub discard: unsafe fn(*mut u8),
     pub kernel: unsafe fn(*mut u8) -> *const Kernel,
     pub encode: unsafe fn(*mut u8, &mut Encoder<'_>),
+    pub bind: unsafe fn(*mut u8, usize) -> HostFunction,
     /// A multiple of 8.
     pub bytes: usize,
     pub traits: Traits,
@@ -54,6 +56,7 @@ impl<C: Call> Stored<C> {
         discard: Self::discard,
         kernel: Self::kernel,
         encode: Self::encode,
+        bind: Self::bind,
         bytes: if Self::INLINE { size_of::<Self>() } else { 8 },
         traits: Traits {
             per_item: C::PER_ITEM,
@@ -125,6 +128,11 @@ impl<C: Call> Stored<C> {
     unsafe fn encode(stored: *mut u8, encoder: &mut Encoder<'_>) {
         // SAFETY: it has not been consumed.
         unsafe { (*Self::payload(stored)).call.encode(encoder) }
+    }
+
+    unsafe fn bind(stored: *mut u8, index: usize) -> HostFunction {
+        // SAFETY: it has not been consumed.
+        unsafe { (*Self::payload(stored)).call.bind(index) }
     }
 }
 

@@ -1,6 +1,7 @@
 //! What the code of `#[atmi::kernel]` calls besides the runtime. None of it is public API.
 
 mod checks;
+mod host;
 mod local;
 mod probe;
 mod reduce;
@@ -13,6 +14,7 @@ pub use atmi_kernel::signature::Parameter;
 pub use atmi_kernel::{Grid, GroupNeeds, ReductionNeeds, call_widest, embedded};
 
 pub use self::checks::{Checks, Integer};
+pub use self::host::{Applies, HostResult, HostValue, host_function};
 pub use self::local::LocalStore;
 pub use self::probe::{
     Probe, ProbeDefaults, block_parameter, buffer_parameter, reading_mode, value_parameter,

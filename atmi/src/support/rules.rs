@@ -67,7 +67,7 @@ pub trait GpuData: Sized {
     const CHECK: () = ();
     const SIZE: usize = size_of::<Self>();
     fn encode(&self, encoder: &mut Encoder<'_>);
-    fn encode_future(task: &Task<Self>, encoder: &mut Encoder<'_>);
+    fn peek(task: &Task<Self>) -> Self;
 }
 
 #[diagnostic::do_not_recommend]
@@ -78,8 +78,8 @@ impl<T: Pod> GpuData for T {
     }
 
     #[inline]
-    fn encode_future(task: &Task<T>, encoder: &mut Encoder<'_>) {
-        encoder.value(&peek_future(task));
+    fn peek(task: &Task<T>) -> T {
+        peek_future(task)
     }
 }
 

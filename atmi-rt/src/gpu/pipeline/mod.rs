@@ -3,6 +3,7 @@
 //! Planning runs ahead of issuing, so by the time a step is issued it is known whether another
 //! queue will wait for it. Only those steps, and a few to show progress, get a signal.
 
+mod doubt;
 mod issue;
 mod lane;
 mod relay;

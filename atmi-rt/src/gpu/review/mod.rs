@@ -1,12 +1,14 @@
-//! Tasks that may turn out to have failed once they have run: Rust bodies, which can panic, and
-//! those that are compared with their CPU body.
+//! Tasks that may turn out to have failed once they have run: Rust bodies, which can panic, host
+//! functions, and those that are compared with their CPU body.
 //!
 //! Such a task is *doubtful*, and so is one that is queued behind it. The rules:
 //!
-//! 1. Only a Rust body is queued behind a doubtful task, since it is safe on any data. Other tasks
-//!    wait until that one is done. While any buffer is poisoned, Rust bodies wait too.
+//! 1. Only a Rust body or a host function is queued behind a doubtful task, since it is safe on any
+//!    data. Other tasks wait until the doubt is over. While any buffer is poisoned, all wait.
 //! 2. A task that is queued so is settled when it is retired, not when it is issued. Predecessors
 //!    are retired first, so it then finds exactly the poison that a serial run would have left.
+//! 3. A host function that asks for no status has its outcome when it returns. For a task that
+//!    waits under rule 1, it is settled then, after its doubtful predecessors, and the doubt is over.
 
 mod format;
 mod report;
@@ -14,6 +16,8 @@ mod verify;
 mod word;
 
 use super::memory::Slabs;
+use super::pipeline::Mark;
+use crate::cuda::call::Receipt;
 use crate::engine::Engine;
 use crate::error::Result;
 use crate::task::run::Job;
@@ -25,12 +29,16 @@ pub use verify::Expected;
 pub struct Review {
     pub report: Option<Report>,
     pub expected: Option<Expected>,
+    pub receipt: Option<Receipt>,
+    /// Its predecessors that were doubtful when it was planned.
+    pub behind: smallvec::SmallVec<[Mark; 4]>,
     /// For a task under rule 2: how it has fared so far.
     pub unsettled: Option<Result<()>>,
 }
 
 impl Review {
-    /// Settles the task, unless its device is lost. The kernel has ended, or never started.
+    /// Settles the task, unless its device is lost. The kernel has ended, or never started, or
+    /// rule 3 applies.
     pub fn conclude(mut self, job: &mut Job<'_>, is_lost: bool, slabs: &mut Slabs) {
         // What a kernel did with the leavings of a failed task is of no interest.
         let mut outcome =
@@ -41,6 +49,13 @@ impl Review {
                 outcome = unsafe { report.read(&job.kernel().name) }.err().map(Err).or(outcome);
             }
             report.give_back(slabs);
+        }
+        if let Some(receipt) = self.receipt {
+            // SAFETY: the work has ended, or the call's progress is known.
+            let own = unsafe { receipt.read(&job.kernel().name, slabs) };
+            if outcome.as_ref().is_none_or(Result::is_ok) {
+                outcome = own.err().map(Err).or(outcome);
+            }
         }
         let went_well = !is_lost && !job.has_failed() && outcome.as_ref().is_none_or(Result::is_ok);
         if let Some(expected) = self.expected.filter(|_| went_well) {

@@ -1,6 +1,3 @@
-#[atmi::kernel(cuda = launcher)]
-fn host_function();
-
 #[atmi::kernel(cpu)]
 fn constant(#[constant("c")] _: f32) {}
 

@@ -6,7 +6,8 @@ use crate::gpu::staging::{await_signal, signal};
 use crate::patience::{Patience, SPIN};
 use crate::sync::prefetch_read;
 use atmi_device::{
-    Address, Device, DeviceError, Direction, Dispatch, Function, Program, Queue, Result, Signal,
+    Address, Device, DeviceError, Direction, Dispatch, Function, HostCall, Program, Queue, Result,
+    Signal,
 };
 use atmi_kernel::Grid;
 use crossbeam_channel::Receiver;
@@ -31,6 +32,7 @@ impl Drop for Ticket {
 pub enum Call {
     Launch { function: Function, arguments: arguments::Block, grid: Grid, local_bytes: usize },
     Body(Box<dyn FnOnce() + Send>),
+    Host(HostCall),
     Copy { to: Address, from: Address, bytes: usize, upload: bool },
     Signal(Arc<Ticket>, bool),
     Wait(Arc<Ticket>),
@@ -66,11 +68,8 @@ impl Back {
                     let program = Program::Code { function, arguments: &arguments };
                     queue.launch(Dispatch { program, grid: &grid, local_bytes })
                 }
-                Call::Body(body) => queue.launch(Dispatch {
-                    program: Program::Body(body),
-                    grid: &Grid::SINGLE,
-                    local_bytes: 0,
-                }),
+                Call::Body(body) => queue.launch(Dispatch::once(Program::Body(body))),
+                Call::Host(call) => queue.launch(Dispatch::once(Program::Host(call))),
                 Call::Copy { to, from, bytes, upload } => queue.copy(
                     to,
                     from,

@@ -205,6 +205,7 @@ unsafe impl Queue for RelayQueue {
                 local_bytes,
             },
             Program::Body(body) => Call::Body(body),
+            Program::Host(call) => Call::Host(call),
         };
         // SAFETY: the caller's promise.
         unsafe { self.relay.call(self.index, call) }
