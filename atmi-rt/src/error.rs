@@ -62,8 +62,9 @@ impl Error {
         Error(Arc::new(Cause { kind, message, source, seen }))
     }
 
+    /// An error of kind [`ErrorKind::Invalid`], with which a library refuses a call.
     #[cold]
-    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+    pub fn invalid(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Invalid, message)
     }
 

@@ -36,6 +36,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use machine::{Machine, NumaNode, Processor};
 pub use place::Place;
 pub use runtime::{Counts, Runtime};
+pub use sched::join::{join, join_width};
 pub use task::context::Context;
 pub use task::deferred::Deferred;
 pub use task::event::{Dependency, Event, State, TaskTimes};

@@ -4,6 +4,7 @@ mod board;
 pub mod fork;
 pub mod frame;
 pub mod holds;
+pub mod join;
 pub mod lane;
 mod latch;
 pub mod log;

@@ -16,7 +16,7 @@ pub struct Threads {
     /// The core of each worker in turn, if they are pinned.
     pinned: Vec<usize>,
     /// What workers may use otherwise, whoever starts them.
-    allowed: Vec<usize>,
+    pub allowed: Vec<usize>,
     /// Lanes up to `workers + blocked` are on duty.
     blocked: AtomicUsize,
     /// Threads on the bench.

@@ -101,6 +101,22 @@ fn fork_join_recurses() {
 }
 
 #[test]
+fn a_body_forks_without_a_context() {
+    assert_eq!((atmi::join(|| 1, || 2), atmi::join_width()), ((1, 2), 1));
+    on_cpu(|rt| {
+        let task = inside::launch(rt, |_| {
+            let meeting = Barrier::new(2);
+            Ok(atmi::join(|| meeting.wait(), || (meeting.wait(), atmi::join_width()).1).1)
+        })?;
+        let cores = rt.machine().cores;
+        assert_eq!(task.wait()?, cores.len().min(rt.workers() + 1));
+        let confined = inside::task(|_| Ok(atmi::join_width())).on_cores([cores[0]]);
+        assert_eq!(confined.launch(rt)?.wait()?, 1);
+        Ok(())
+    });
+}
+
+#[test]
 fn a_stolen_side_that_waits_behind_its_forkers_guard_is_an_error() {
     on_cpu(|rt| {
         let buffer = rt.buffer(vec![0u8]);
