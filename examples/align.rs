@@ -45,15 +45,15 @@ fn border(first: usize, count: usize) -> Vec<i32> {
     (first..first + count).map(|gaps| GAP * gaps as i32).collect()
 }
 
-fn align(rt: &Runtime, down: &[u8], across: &[u8]) -> atmi::Result<i32> {
+/// The best score. The rows of tiles go to `places` in turn.
+pub fn align(rt: &Runtime, places: &[Place], down: &[u8], across: &[u8]) -> atmi::Result<i32> {
     let columns = Vec::from_iter(across.chunks(TILE).enumerate().map(|(column, letters)| {
         (rt.buffer(letters.to_vec()), rt.buffer(border(column * TILE + 1, letters.len())))
     }));
     for (row, letters) in down.chunks(TILE).enumerate() {
         let left = rt.buffer(border(row * TILE, letters.len() + 1));
         let letters = rt.buffer(letters.to_vec());
-        // Every other row of tiles goes to a GPU, if there is one. `Place::Any` would choose.
-        let place = if row % 2 == 1 && !rt.gpus().is_empty() { Place::Gpu(0) } else { Place::Cpu };
+        let place = places[row % places.len()];
         for (across, top) in &columns {
             score_tile::task(GAP, &letters, across, &left, top).on(place).launch(rt)?;
         }
@@ -62,14 +62,20 @@ fn align(rt: &Runtime, down: &[u8], across: &[u8]) -> atmi::Result<i32> {
     Ok(last_edge[last_edge.len() - 1])
 }
 
-fn main() -> anyhow::Result<()> {
-    // The second sequence lacks every hundredth letter of the first, so the best score is known.
-    let first = Vec::from_iter((0..4000u64).map(|i| b"ACGT"[(i.pow(3) % 1009 % 4) as usize]));
+/// Two sequences and their best score, which is known: the second only lacks every hundredth letter.
+pub fn sequences(letters: u64) -> (Vec<u8>, Vec<u8>, i32) {
+    let first = Vec::from_iter((0..letters).map(|i| b"ACGT"[(i.pow(3) % 1009 % 4) as usize]));
     let second = Vec::from_iter(first.chunks(100).flat_map(|letters| &letters[1..]).copied());
-    let expected = second.len() as i32 + GAP * (first.len() - second.len()) as i32;
+    let best = second.len() as i32 + GAP * (first.len() - second.len()) as i32;
+    (first, second, best)
+}
 
+fn main() -> anyhow::Result<()> {
+    let (first, second, expected) = sequences(4000);
     let rt = Runtime::new()?;
-    let score = align(&rt, &first, &second)?;
+    // Every other row of tiles goes to a GPU, if there is one. `Place::Any` would choose.
+    let other = if rt.gpus().is_empty() { Place::Cpu } else { Place::Gpu(0) };
+    let score = align(&rt, &[Place::Cpu, other], &first, &second)?;
     anyhow::ensure!(score == expected, "got {score}, but the best score is {expected}");
 
     let counts = rt.counts();

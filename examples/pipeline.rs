@@ -3,6 +3,7 @@
 //! It finds the number below a million with the longest Collatz sequence. Only a few batches are
 //! in flight at a time, so memory does not grow with the number of inputs.
 
+use anyhow::Result;
 use atmi::{Place, Runtime};
 use tokio::task::JoinSet;
 
@@ -43,19 +44,17 @@ fn longest(numbers: &[u64], steps: &[u32]) -> (u32, u64) {
 
 /// Launches the three stages of a batch. It never blocks tokio's thread: `launch_async` awaits
 /// room in the runtime's queue, and a task is awaited for its result.
-async fn process(rt: Runtime, first: u64) -> atmi::Result<(u32, u64)> {
-    let place = if rt.gpus().is_empty() { Place::Cpu } else { Place::Gpu(0) };
-    let (numbers, steps) = (rt.zeroed(BATCH)?, rt.zeroed(BATCH)?);
+async fn process(rt: Runtime, place: Place, first: u64, batch: usize) -> atmi::Result<(u32, u64)> {
+    let (numbers, steps) = (rt.zeroed(batch)?, rt.zeroed(batch)?);
     load::task(first, &numbers).launch_async(&rt).await?;
     collatz::task(&numbers, &steps).on(place).launch_async(&rt).await?;
     let result = longest::task(&numbers, &steps).launch_async(&rt).await?;
     result.await
 }
 
-#[tokio::main(flavor = "current_thread")]
-async fn main() -> anyhow::Result<()> {
-    let rt = Runtime::new()?;
-    let mut inputs = (0..LIMIT).step_by(BATCH).map(|first| process(rt.clone(), first));
+/// The most steps of any number below `limit`, and that number. The middle stage runs at `place`.
+pub async fn search(rt: &Runtime, place: Place, limit: u64, batch: usize) -> Result<(u32, u64)> {
+    let mut inputs = (0..limit).step_by(batch).map(|at| process(rt.clone(), place, at, batch));
     let mut in_flight = JoinSet::from_iter(inputs.by_ref().take(IN_FLIGHT));
     let mut best = (0, 0);
     while let Some(finished) = in_flight.join_next().await {
@@ -64,8 +63,14 @@ async fn main() -> anyhow::Result<()> {
             in_flight.spawn(input);
         }
     }
+    Ok(best)
+}
 
-    let (steps, number) = best;
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<()> {
+    let rt = Runtime::new()?;
+    let place = if rt.gpus().is_empty() { Place::Cpu } else { Place::Gpu(0) };
+    let best @ (steps, number) = search(&rt, place, LIMIT, BATCH).await?;
     anyhow::ensure!(best == (524, 837_799), "{number} with {steps} steps is not the known record");
     let counts = rt.counts();
     println!("below {LIMIT}, {number} takes the most steps: {steps}");
