@@ -3,6 +3,7 @@
 pub mod cpu;
 pub mod gpu;
 pub mod grid;
+pub mod hash;
 pub mod heat;
 pub mod options;
 pub mod report;

@@ -47,6 +47,18 @@ impl Figures {
     }
 }
 
+/// Takes a figure at least `reps` times and for at least `ms`.
+pub fn repeat(options: &Options, mut figure: impl FnMut() -> Result<f64>) -> Result<Figures> {
+    let least_repeats = options.number("reps", 5, 1..=1_000_000)?;
+    let least_time = Duration::from_millis(options.number("ms", 200, 0..=3_600_000)? as u64);
+    let start = Instant::now();
+    let mut figures = Vec::new();
+    while figures.len() < least_repeats || start.elapsed() < least_time {
+        figures.push(figure()?);
+    }
+    Ok(Figures::new(figures))
+}
+
 /// What a result line says besides its figures.
 pub struct Line<'a> {
     /// `program/variant`.
@@ -67,8 +79,6 @@ impl Line<'_> {
     /// Warms up, repeats `run` at least `reps` times and for at least `ms`, and prints the line.
     pub fn measure(&self, options: &Options, mut run: impl FnMut() -> Result<Run>) -> Result<()> {
         let Line { peer, parameters, unit, divisor, kind, checksum } = *self;
-        let least_repeats = options.number("reps", 5, 1..=1_000_000)?;
-        let least_time = Duration::from_millis(options.number("ms", 200, 0..=3_600_000)? as u64);
         let mut figure = || {
             let Run { time, checksum: got } = run()?;
             ensure!(got == checksum, "checksum {got:016x}, but a serial run gives {checksum:016x}");
@@ -76,13 +86,7 @@ impl Line<'_> {
         };
 
         figure()?;
-        let start = Instant::now();
-        let mut figures = Vec::new();
-        while figures.len() < least_repeats || start.elapsed() < least_time {
-            figures.push(figure()?);
-        }
-
-        let figures = Figures::new(figures);
+        let figures = repeat(options, figure)?;
         println!(
             "{peer}\t{}\t{}\t{parameters}\t{:.2}\t{checksum:016x}\t{unit}\t{kind}\t{}\t{}",
             options.workload,

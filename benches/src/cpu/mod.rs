@@ -5,26 +5,14 @@ pub mod graph;
 pub mod metg;
 mod tasks;
 
+use crate::hash::mix;
+pub use crate::hash::{fold, random};
 use crate::options::Options;
 use anyhow::Result;
 
 /// The keys that the workloads of this module take.
 pub const KEYS: &[&str] =
     &["threads", "size", "grain", "seed", "width", "data", "reps", "ms", "program", "variant"];
-
-fn mix(x: u64) -> u64 {
-    (x ^ (x >> 29)).wrapping_mul(0x9E37_79B9_7F4A_7C15)
-}
-
-/// Adds `value` to a hash, in a way that depends on the order.
-pub fn fold(hash: u64, value: u64) -> u64 {
-    mix(hash.wrapping_add(value))
-}
-
-/// Number `index` of the sequence that `seed` chooses.
-pub fn random(seed: u64, index: u64) -> u64 {
-    mix(mix(fold(mix(seed), index + 1)))
-}
 
 fn work(x: u64, grain: u32) -> u64 {
     (0..grain).fold(x, |x, _| mix(x))

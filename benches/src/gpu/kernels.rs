@@ -1,10 +1,7 @@
 //! The kernels of `kernels/graphs.cu`. Their Rust bodies give the same values without spinning,
 //! and serve the serial reference and the simulated device.
 
-pub fn mix(hash: u64, value: u64) -> u64 {
-    let hash = (hash ^ (hash >> 29)).wrapping_mul(0xbf58_476d_1ce4_e5b9).wrapping_add(value);
-    (hash ^ (hash >> 32)).wrapping_mul(0x94d0_49bb_1331_11eb).wrapping_add(1)
-}
+pub use crate::hash::mix_in as mix;
 
 #[atmi::kernel(cpu, gpu = "update")]
 pub fn update(task: u32, _grain_ns: u32, output: &mut u64) {
