@@ -1,8 +1,9 @@
 //! What the runtime asks of a GPU.
 
+use crate::{Filling, Graph, Shape};
 use atmi_kernel::Grid;
 use atmi_object::{Image, Kernel};
-use std::{ptr::NonNull, time::Duration};
+use std::{ptr::NonNull, sync::Arc, time::Duration};
 
 /// The result of a call to a back end.
 pub type Result<T> = std::result::Result<T, DeviceError>;
@@ -214,6 +215,20 @@ pub unsafe trait Device: Send + Sync + std::any::Any {
     /// Makes a queue.
     fn queue(&self, options: &QueueOptions) -> Result<Box<dyn Queue>>;
 
+    /// Whether it makes graphs. A back end whose launches are cheap has no use for them.
+    fn has_graphs(&self) -> bool {
+        false
+    }
+
+    /// Prepares a graph, which is slow. `arguments` are those of each node, one after another.
+    ///
+    /// # Safety
+    ///
+    /// The functions are loaded on this device, and are within its limits.
+    unsafe fn graph(&self, _shape: &Shape, _arguments: &[u8]) -> Result<Arc<dyn Graph>> {
+        Err(no_graphs())
+    }
+
     /// Whether a signal has been reached. Never blocks.
     ///
     /// # Safety
@@ -252,6 +267,15 @@ pub unsafe trait Queue: Send {
     /// The function and the memory that it uses stay valid, and free of races, until it has ended.
     unsafe fn launch(&mut self, dispatch: Dispatch<'_>) -> Result<()>;
 
+    /// Queues the nodes of a graph, as one piece of work. After an error, some may have been queued.
+    ///
+    /// # Safety
+    ///
+    /// The graph is of this device. For each node, as for [`launch`](Self::launch).
+    unsafe fn replay(&mut self, _graph: Arc<dyn Graph>, _filling: Filling) -> Result<()> {
+        Err(no_graphs())
+    }
+
     /// Queues a copy of `bytes`, more than zero.
     ///
     /// # Safety
@@ -275,4 +299,8 @@ pub unsafe trait Queue: Send {
     ///
     /// `signal` came from a queue of this device and has not been released.
     unsafe fn wait(&mut self, signal: Signal) -> Result<()>;
+}
+
+pub(crate) fn no_graphs() -> DeviceError {
+    DeviceError::Refused("this device cannot run such a graph".into())
 }

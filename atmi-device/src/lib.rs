@@ -6,6 +6,7 @@
 #[cfg(feature = "cuda")]
 pub mod cuda;
 mod device;
+mod graph;
 #[cfg(feature = "hsa")]
 pub mod hsa;
 mod simulated;
@@ -14,4 +15,5 @@ pub use device::{
     Address, BackEnd, Device, DeviceError, DeviceInfo, Direction, Dispatch, Function, HostCall,
     HostQueue, Module, Program, Queue, QueueOptions, Result, Signal,
 };
+pub use graph::{Filling, Graph, Node, Shape};
 pub use simulated::{Counters, Simulated};

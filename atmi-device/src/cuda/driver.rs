@@ -1,6 +1,6 @@
 //! Loads the driver, and asks it what needs no context.
 
-use super::sys::{self, Api, Status};
+use super::sys::{self, Api, GraphApi, Status};
 use crate::{BackEnd, DeviceInfo};
 use atmi_object::DeviceTarget;
 use libloading::Library;
@@ -24,6 +24,7 @@ impl fmt::Display for Version {
 /// The initialised driver. It stays loaded, since its threads run until the process ends.
 pub struct Driver {
     pub api: Api,
+    pub graphs: Option<GraphApi>,
     version: Version,
 }
 
@@ -43,15 +44,17 @@ impl Driver {
         // SAFETY: The library of this name is NVIDIA's driver, which is made to be loaded so.
         let library = unsafe { Library::new(sys::LIBRARY) }
             .map_err(|error| format!("the NVIDIA driver cannot be loaded: {error}"))?;
+        let library = &*Box::leak(Box::new(library));
         // SAFETY: As above.
-        let api = unsafe { Api::bind(Box::leak(Box::new(library))) }.map_err(|missing| {
+        let (api, graphs) = unsafe { (Api::bind(library), GraphApi::bind(library).ok()) };
+        let api = api.map_err(|missing| {
             format!("the NVIDIA driver has no {missing}; one for {OLDEST} or later is needed")
         })?;
         let mut number = 0;
         // SAFETY: It writes one integer, and needs no `cuInit`.
         let status = unsafe { (api.cuDriverGetVersion)(&mut number) };
         let version = Version(number.unsigned_abs());
-        let driver = Driver { api, version };
+        let driver = Driver { api, graphs, version };
         driver.check(status)?;
         if version < OLDEST {
             return Err(format!("the NVIDIA driver is for {version}; {OLDEST} or later is needed"));

@@ -6,21 +6,28 @@
 mod context;
 mod driver;
 mod events;
+mod graph;
 mod module;
+mod shortcuts;
 mod stream;
 mod sys;
 
 use crate::{
-    Address, Device, DeviceError, DeviceInfo, Function, Module, Queue, QueueOptions, Result, Signal,
+    Address, Device, DeviceError, DeviceInfo, Function, Graph, Module, Queue, QueueOptions, Result,
+    Shape, Signal,
 };
 use atmi_object::{Image, Kernel};
 use context::Context;
 use driver::{Driver, Properties};
 use events::{EventPool, event};
+use graph::{Executable, SharedGraph};
 use std::{
     any::Any,
     ptr::{self, NonNull},
-    sync::{Arc, LazyLock, OnceLock, Weak},
+    sync::{
+        Arc, LazyLock, OnceLock, Weak,
+        atomic::{AtomicU64, Ordering::Release},
+    },
     time::Duration,
 };
 use stream::Stream;
@@ -52,6 +59,8 @@ struct Cuda {
     properties: Properties,
     context: Context,
     events: EventPool,
+    /// How many modules have been unloaded.
+    unloads: AtomicU64,
     /// By ordinal, whether access to that device's memory could be switched on.
     peers: Vec<OnceLock<bool>>,
 }
@@ -70,8 +79,13 @@ impl Cuda {
             context: Context::new(driver, properties.id),
             properties,
             events: EventPool::default(),
+            unloads: AtomicU64::new(0),
             peers: vec![OnceLock::new(); device_count],
         })
+    }
+
+    fn arc(&self) -> Arc<Cuda> {
+        self.this.upgrade().expect("a device is borrowed from its `Arc`")
     }
 
     fn downcast(device: &dyn Device) -> Option<&Cuda> {
@@ -166,6 +180,7 @@ unsafe impl Device for Cuda {
     }
 
     unsafe fn unload(&self, module: Module) {
+        self.unloads.fetch_add(1, Release);
         if let Ok(cuda) = self.context.enter_to_clean_up() {
             // SAFETY: The caller's promise.
             unsafe { module::unload(&cuda, module) };
@@ -177,8 +192,16 @@ unsafe impl Device for Cuda {
             let why = "a queue of an NVIDIA GPU cannot be confined to some compute units";
             return Err(DeviceError::Refused(why.into()));
         }
-        let this = self.this.upgrade().expect("a device is borrowed from its `Arc`");
-        Ok(Box::new(Stream::new(this)?))
+        Ok(Box::new(Stream::new(self.arc())?))
+    }
+
+    fn has_graphs(&self) -> bool {
+        self.driver.graphs.is_some()
+    }
+
+    unsafe fn graph(&self, shape: &Shape, arguments: &[u8]) -> Result<Arc<dyn Graph>> {
+        // SAFETY: The caller's promise.
+        Ok(Arc::new(SharedGraph(unsafe { Executable::new(self.arc(), shape, arguments) }?.into())))
     }
 
     unsafe fn reached(&self, signal: Signal) -> Result<bool> {

@@ -3,19 +3,20 @@
 use super::{
     Cuda,
     events::event,
+    graph::SharedGraph,
+    shortcuts::Shortcuts,
     sys::{self, Handle},
 };
-use crate::{Address, DeviceError, Direction, Dispatch, HostQueue, Program, Queue, Result, Signal};
-use std::{
-    any::Any,
-    ffi::{c_uint, c_void},
-    ptr,
-    sync::Arc,
+use crate::{
+    Address, DeviceError, Direction, Dispatch, Filling, Graph, HostQueue, Node, Program, Queue,
+    Result, Signal, device::no_graphs,
 };
+use std::{any::Any, ptr, sync::Arc};
 
 pub struct Stream {
     device: Arc<Cuda>,
     handle: Handle,
+    shortcuts: Shortcuts,
     kept: Option<Box<dyn Any + Send>>,
 }
 
@@ -28,7 +29,7 @@ impl Stream {
         let status = unsafe { (cuda.api.cuStreamCreate)(&mut handle, sys::STREAM_NON_BLOCKING) };
         cuda.check("make a stream", status)?;
         drop(cuda);
-        Ok(Stream { device, handle, kept: None })
+        Ok(Stream { device, handle, shortcuts: Shortcuts::default(), kept: None })
     }
 }
 
@@ -46,34 +47,22 @@ unsafe impl Queue for Stream {
                 return Err(DeviceError::Refused("an NVIDIA GPU cannot run a CPU body".into()));
             }
         };
-        let groups = dispatch.grid.groups().map(|count| count as c_uint);
-        let group = dispatch.grid.group.map(|size| size as c_uint);
-        let size = arguments.len();
-        let mut packed: [*const c_void; 5] = [
-            ptr::without_provenance(sys::LAUNCH_PARAM_BUFFER_POINTER),
-            arguments.as_ptr().cast(),
-            ptr::without_provenance(sys::LAUNCH_PARAM_BUFFER_SIZE),
-            (&raw const size).cast(),
-            ptr::without_provenance(sys::LAUNCH_PARAM_END),
-        ];
-        // SAFETY: The driver copies the arguments before it returns. The caller keeps the function
-        // and its memory valid, and the sizes within the device's limits, which fit 32 bits.
-        let status = unsafe {
-            (cuda.api.cuLaunchKernel)(
-                Handle(function.handle as usize),
-                groups[0],
-                groups[1],
-                groups[2],
-                group[0],
-                group[1],
-                group[2],
-                dispatch.local_bytes as c_uint,
-                self.handle,
-                ptr::null_mut(),
-                if size == 0 { ptr::null_mut() } else { packed.as_mut_ptr() },
-            )
+        let node = Node::new(function.handle, dispatch.grid, dispatch.local_bytes, arguments.len());
+        // SAFETY: The caller keeps the function and its memory valid, and the sizes within the
+        // device's limits, which fit 32 bits.
+        unsafe { self.shortcuts.launch((&self.device, &cuda), self.handle, &node, arguments) }
+    }
+
+    unsafe fn replay(&mut self, graph: Arc<dyn Graph>, filling: Filling) -> Result<()> {
+        let cuda = self.device.context.enter()?;
+        let graph: &SharedGraph = (&*graph as &dyn Any).downcast_ref().ok_or_else(no_graphs)?;
+        let arguments = match &filling {
+            Filling::Arguments(arguments) => Some(&arguments[..]),
+            Filling::Unchanged => None,
+            Filling::Bodies(_) => return Err(no_graphs()),
         };
-        cuda.check("launch the kernel", status)
+        // SAFETY: The caller's promise.
+        unsafe { graph.lock().run(&cuda, self.handle, arguments) }
     }
 
     unsafe fn copy(

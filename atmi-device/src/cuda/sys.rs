@@ -64,30 +64,47 @@ pub const LAUNCH_PARAM_END: usize = 0;
 pub const LAUNCH_PARAM_BUFFER_POINTER: usize = 1;
 pub const LAUNCH_PARAM_BUFFER_SIZE: usize = 2;
 
+/// A `CUDA_KERNEL_NODE_PARAMS_v1`.
+#[repr(C)]
+pub struct KernelNode {
+    pub function: Handle,
+    pub groups: [c_uint; 3],
+    pub group: [c_uint; 3],
+    pub shared_bytes: c_uint,
+    pub parameters: *mut *mut c_void,
+    pub packed: *mut *const c_void,
+}
+
 macro_rules! functions {
-    ($($name:ident($($argument:ty),*);)*) => {
-        /// The driver's entry points, under their exported names.
+    (
+        #[$doc:meta] $api:ident:
+        $($name:ident($($argument:ty),*);)*
+        $(? $optional:ident($($optional_argument:ty),*);)*
+    ) => {
+        #[$doc]
         #[allow(non_snake_case)]
-        pub struct Api {
+        pub struct $api {
             $(pub $name: unsafe extern "system" fn($($argument),*) -> Status,)*
-            /// Since CUDA 12.4.
-            pub cuFuncLoad: Option<unsafe extern "system" fn(Handle) -> Status>,
+            $(pub $optional: Option<unsafe extern "system" fn($($optional_argument),*) -> Status>,)*
         }
 
-        impl Api {
+        impl $api {
             /// Looks the functions up, or names the first that is missing.
             ///
             /// # Safety
             ///
             /// `library` is the CUDA driver.
-            pub unsafe fn bind(library: &'static Library) -> Result<Api, &'static str> {
+            pub unsafe fn bind(library: &'static Library) -> Result<$api, &'static str> {
                 // SAFETY: The types are those of `cuda.h`, and the library is never unloaded.
                 unsafe {
-                    Ok(Api {
+                    Ok($api {
                         $($name: *library
                             .get(stringify!($name).as_bytes())
                             .map_err(|_| stringify!($name))?,)*
-                        cuFuncLoad: library.get(b"cuFuncLoad").ok().map(|symbol| *symbol),
+                        $($optional: library
+                            .get(stringify!($optional).as_bytes())
+                            .ok()
+                            .map(|symbol| *symbol),)*
                     })
                 }
             }
@@ -96,6 +113,20 @@ macro_rules! functions {
 }
 
 functions! {
+    /// What graphs need, which a driver has since CUDA 11.4.
+    GraphApi:
+    cuGraphCreate(*mut Handle, c_uint);
+    cuGraphDestroy(Handle);
+    cuGraphAddKernelNode(*mut Handle, Handle, *const Handle, usize, *const KernelNode);
+    cuGraphInstantiateWithFlags(*mut Handle, Handle, u64);
+    cuGraphExecKernelNodeSetParams(Handle, Handle, *const KernelNode);
+    cuGraphLaunch(Handle, Handle);
+    cuGraphExecDestroy(Handle);
+}
+
+functions! {
+    /// The driver's entry points, under their exported names.
+    Api:
     cuDriverGetVersion(*mut c_int);
     cuInit(c_uint);
     cuGetErrorName(Status, *mut *const c_char);
@@ -144,4 +175,7 @@ functions! {
     cuEventRecord(Handle, Handle);
     cuEventQuery(Handle);
     cuEventElapsedTime(*mut f32, Handle, Handle);
+
+    // Since CUDA 12.4.
+    ? cuFuncLoad(Handle);
 }

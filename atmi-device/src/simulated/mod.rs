@@ -4,6 +4,7 @@
 //! hold garbage, and each queue is a thread of its own that pauses at random. A call that breaks
 //! the safety contract of [`Device`] in a way that can be detected is refused, or panics.
 
+mod graph;
 mod health;
 mod memory;
 mod queue;
@@ -11,10 +12,11 @@ mod signals;
 mod worker;
 
 use crate::{
-    Address, BackEnd, Device, DeviceError, DeviceInfo, Function, Module, Queue, QueueOptions,
-    Result, Signal,
+    Address, BackEnd, Device, DeviceError, DeviceInfo, Function, Graph, Module, Queue,
+    QueueOptions, Result, Shape, Signal,
 };
 use atmi_object::{Image, Kernel};
+use graph::SimulatedGraph;
 use health::Health;
 use memory::{Heap, PINNED};
 use queue::SimulatedQueue;
@@ -40,6 +42,8 @@ pub struct Simulated {
 pub struct Counters {
     /// Kernels that have started.
     pub launches: u64,
+    /// Kernels that were queued as parts of graphs.
+    pub replayed: u64,
     /// Bytes copied from the host.
     pub uploaded: u64,
     /// Bytes copied to the host.
@@ -210,6 +214,14 @@ unsafe impl Device for Simulated {
         let mut controls = lock(&self.shared.controls);
         controls.next_seed = controls.next_seed.wrapping_add(1);
         Ok(Box::new(SimulatedQueue::new(self.shared.clone(), controls.next_seed)))
+    }
+
+    fn has_graphs(&self) -> bool {
+        true
+    }
+
+    unsafe fn graph(&self, shape: &Shape, _: &[u8]) -> Result<Arc<dyn Graph>> {
+        Ok(Arc::new(SimulatedGraph::new(shape)))
     }
 
     unsafe fn reached(&self, signal: Signal) -> Result<bool> {

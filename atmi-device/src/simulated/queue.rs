@@ -1,14 +1,20 @@
 //! Checks what a queue is given, and hands it to the queue's thread.
 
 use super::{
-    Shared, Simulated, lock,
+    Shared, Simulated,
+    graph::SimulatedGraph,
+    lock,
     memory::{Heap, PINNED},
     no_gpu_code,
     signals::Mark,
     worker::{self, Command, Route, Work},
 };
-use crate::{Address, DeviceError, Direction, Dispatch, Program, Queue, Result, Signal};
+use crate::{
+    Address, DeviceError, Direction, Dispatch, Filling, Graph, Program, Queue, Result, Signal,
+    device::no_graphs,
+};
 use std::{
+    any::Any,
     sync::{Arc, OnceLock, mpsc},
     thread::{self, JoinHandle},
 };
@@ -56,6 +62,16 @@ unsafe impl Queue for SimulatedQueue {
             Program::Body(body) => self.send_work(Work::Body(body)),
             Program::Code { .. } | Program::Host(_) => Err(no_gpu_code()),
         }
+    }
+
+    unsafe fn replay(&mut self, graph: Arc<dyn Graph>, filling: Filling) -> Result<()> {
+        let graph: &SimulatedGraph = (&*graph as &dyn Any).downcast_ref().ok_or_else(no_graphs)?;
+        let Filling::Bodies(bodies) = filling else { return Err(no_gpu_code()) };
+        assert_eq!(bodies.len(), graph.order.len(), "each node needs a body");
+        lock(&self.device.counters).replayed += bodies.len() as u64;
+        let mut bodies: Vec<_> = bodies.into_iter().map(Some).collect();
+        let mut in_order = graph.order.iter().filter_map(|&node| bodies[node].take());
+        in_order.try_for_each(|body| self.send_work(Work::Body(body)))
     }
 
     unsafe fn copy(

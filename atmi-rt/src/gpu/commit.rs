@@ -312,5 +312,5 @@ fn simulate(mut job: Job<'_>, addresses: Addresses) -> (Action, Owner<'_>) {
     let body = unsafe {
         std::mem::transmute::<Box<dyn FnOnce() + Send + '_>, Box<dyn FnOnce() + Send>>(body)
     };
-    (Action::Body(body), Owner::Shared(shared))
+    (Action::Body(Some(body)), Owner::Shared(shared))
 }

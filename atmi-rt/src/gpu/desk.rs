@@ -25,8 +25,6 @@ use std::time::{Duration, Instant};
 /// Steps that a GPU is given in one round.
 const BATCH: usize = 16;
 const SHORT_NAP: Duration = Duration::from_micros(100);
-/// Between looks for ended work, while there is work to issue.
-const BUSY_POLL: Duration = Duration::from_micros(500);
 
 pub enum Stage<'a> {
     /// With the tasks that cannot be placed before it is.
@@ -106,8 +104,7 @@ impl<'a> Desk<'a> {
             let now = Instant::now();
             self.stations.iter_mut().for_each(|station| station.pipeline.set_time(now));
             active |= self.place_some();
-            let issuing = self.stations.iter().any(|station| station.pipeline.has_unissued());
-            let poll = !issuing || now - polled > BUSY_POLL;
+            let poll = self.stations.iter().all(|s| now - polled >= s.pipeline.poll_interval());
             polled = if poll { now } else { polled };
             active |= self.advance(poll);
 
@@ -200,7 +197,7 @@ impl<'a> Desk<'a> {
         for pipeline in self.stations.iter_mut().map(|s| &mut s.pipeline).filter(|p| !p.is_idle()) {
             let issuing = pipeline.wants_to_issue();
             moved |= issuing;
-            let issued = if issuing { pipeline.issue(BATCH) } else { Ok(()) };
+            let issued = if issuing { pipeline.issue(BATCH, true) } else { Ok(()) };
             match issued.and_then(|()| {
                 if poll { pipeline.poll(&mut self.model, &mut done) } else { Ok(false) }
             }) {

@@ -11,6 +11,7 @@ mod model;
 mod pipeline;
 pub mod place;
 mod plan;
+mod repeat;
 mod residents;
 mod review;
 mod staging;

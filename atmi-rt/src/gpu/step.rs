@@ -6,8 +6,11 @@ use super::memory::{Block, Piece};
 use super::model::Key;
 use super::plan::{Spot, Waits};
 use super::review::Review;
+use crate::task::kernel::OnGpu;
 use crate::task::run::Job;
-use atmi_device::{Address, Device, Direction, Dispatch, HostCall, Program, Queue, Result, Signal};
+use atmi_device::{
+    Address, Device, Direction, Dispatch, HostCall, Node, Program, Queue, Result, Signal,
+};
 use atmi_kernel::{Grid, ReductionNeeds};
 use parking_lot::Mutex;
 use std::rc::Rc;
@@ -22,8 +25,8 @@ pub enum Action {
         grid: Grid,
         local_bytes: usize,
     },
-    /// On a simulated device.
-    Body(Box<dyn FnOnce() + Send>),
+    /// On a simulated device. Taken when it is issued.
+    Body(Option<Box<dyn FnOnce() + Send>>),
     /// A host function, which must be called each time. Taken when it is issued.
     Host(Option<HostCall>),
     /// Fills `bytes` with repeats of the step's pinned piece, which has `pattern` bytes.
@@ -108,6 +111,50 @@ impl<'a> Work<'a> {
         }
     }
 
+    /// What it is in a graph, if it can be in one.
+    pub fn node(&self) -> Option<Node> {
+        if self.workspace.is_some() || self.timing.anchor.is_some() {
+            return None;
+        }
+        match (&self.action, &self.owner) {
+            // Other code can be unloaded while a graph has it.
+            (Action::Launch { code, arguments, grid, local_bytes }, Owner::Executor(job))
+                if matches!(job.kernel().on_gpu, OnGpu::Embedded(_)) =>
+            {
+                Some(Node::new(code.function.handle, grid, *local_bytes, arguments.len()))
+            }
+            (Action::Body(_), _) => Some(Node::new(0, &Grid::SINGLE, 0, 0)),
+            _ => None,
+        }
+    }
+
+    pub fn arguments(&self) -> &[u8] {
+        if let Action::Launch { arguments, .. } = &self.action { arguments } else { &[] }
+    }
+
+    fn is_unsettled(&self) -> bool {
+        self.review.as_ref().is_some_and(|review| review.unsettled.is_some())
+    }
+
+    /// Whether its task may be issued.
+    pub fn check(&self) -> crate::Result<()> {
+        match &self.owner {
+            Owner::Executor(job) if self.is_unsettled() => job.check_itself(),
+            Owner::Executor(job) => job.check(),
+            _ => Ok(()),
+        }
+    }
+
+    /// Settles its task, unless that is left to its review.
+    pub fn note_issued(&mut self, outcome: crate::Result<()>) {
+        let unsettled = self.is_unsettled();
+        match (&mut self.owner, &mut self.review) {
+            (_, Some(review)) if unsettled => review.unsettled = Some(outcome),
+            (Owner::Executor(job), _) => job.settle(outcome),
+            _ => {}
+        }
+    }
+
     /// # Safety
     ///
     /// Its memory stays valid, and its edges keep it free of races, until it has ended.
@@ -125,7 +172,7 @@ impl<'a> Work<'a> {
                     queue.launch(Dispatch { program, grid, local_bytes: *local_bytes })
                 }
                 Action::Body(body) => {
-                    let program = Program::Body(std::mem::replace(body, Box::new(|| ())));
+                    let program = Program::Body(body.take().expect("a step is issued once"));
                     queue.launch(Dispatch::once(program))
                 }
                 Action::Host(call) => {
@@ -161,4 +208,6 @@ pub struct Step<'a> {
     pub signal: Option<Signal>,
     /// Whether its task has been let through, as opposed to failed.
     pub ran: bool,
+    /// Whether it went to the device in a graph.
+    pub replayed: bool,
 }

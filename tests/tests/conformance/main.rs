@@ -47,6 +47,7 @@ mod models;
 mod modules;
 mod order;
 mod programs;
+mod repeating;
 mod starting;
 mod target;
 mod tracing;

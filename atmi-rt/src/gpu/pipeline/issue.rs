@@ -1,7 +1,6 @@
 //! Giving planned steps to the driver.
 
-use super::lane::Lane;
-use super::{Pipeline, RELAY_LAG};
+use super::{Mark, Pipeline, RELAY_LAG};
 use crate::gpu::staging::signal;
 use crate::gpu::step::Owner;
 use atmi_device::{DeviceError, Result};
@@ -17,16 +16,25 @@ impl Pipeline<'_> {
         self.fault.is_some() || !self.unissued.is_empty() && self.relay.lag() < most
     }
 
-    /// Issues the oldest planned steps. An error means that the device is lost.
-    pub fn issue(&mut self, most: usize) -> Result<()> {
+    /// Issues the oldest planned steps, or a graph of them. If it is `patient`, the last ones may
+    /// wait for those that will join them. An error means that the device is lost.
+    pub fn issue(&mut self, most: usize, patient: bool) -> Result<()> {
         self.fault.take().map_or(Ok(()), Err)?;
         if self.unissued.is_empty() {
             return Ok(());
         }
-        self.relay.set_batching(self.unissued.len() > FEW_STEPS);
-        for _ in 0..most {
-            let Some(queue) = self.unissued.pop_front() else { break };
-            self.issue_next(queue)?;
+        let expecting = patient && (self.has_looked_ahead() || self.can_hold());
+        let batching = self.unissued.len() > FEW_STEPS;
+        for count in 0..most.min(self.unissued.len()) {
+            if self.replays.loose == 0 && !self.start_run(expecting)? {
+                break;
+            }
+            if count == 0 {
+                self.relay.set_batching(batching);
+            }
+            self.replays.loose -= 1;
+            let planned = self.unissued.pop_front().expect("a loose step is planned");
+            self.issue_next(planned.queue)?;
         }
         self.relay.set_batching(false);
         if self.unissued.is_empty() {
@@ -35,32 +43,30 @@ impl Pipeline<'_> {
         Ok(())
     }
 
+    /// Holds a queue back until an issued step has ended.
+    pub(super) fn wait_on(&mut self, index: usize, (other, position): Mark) -> Result<()> {
+        let Some(signal) = self.lanes[other].signal_after(position)? else { return Ok(()) };
+        let queue = self.lanes[index].queue.as_deref_mut().expect("the pipeline is open");
+        // SAFETY: a signal is released only when its step is retired.
+        unsafe { queue.wait(signal) }
+    }
+
     fn issue_next(&mut self, index: usize) -> Result<()> {
+        self.rejoin(index)?;
         let lane = &mut self.lanes[index];
         let position = lane.issued + 1;
-        if lane.issued > lane.retired && lane.step(lane.issued).wants_signal {
+        if lane.get(lane.issued).is_some_and(|last| last.wants_signal) {
             lane.signal_after(lane.issued)?;
         }
-        for (other, awaited) in std::mem::take(&mut lane.step(position).waits) {
-            if let Some(signal) = self.lanes[other].signal_after(awaited)? {
-                let queue = self.lanes[index].queue.as_deref_mut().expect("the pipeline is open");
-                // SAFETY: a signal is released only when its step is retired.
-                unsafe { queue.wait(signal) }?;
-            }
+        for awaited in std::mem::take(&mut lane.step(position).waits) {
+            self.wait_on(index, awaited)?;
         }
 
-        let Lane { queue, steps, retired, issued, .. } = &mut self.lanes[index];
-        let queue = queue.as_deref_mut().expect("the pipeline is open");
-        let step = &mut steps[(position - *retired - 1) as usize];
+        let lane = &mut self.lanes[index];
+        lane.issued = position;
+        let (step, queue) = lane.step_and_queue(position);
         let work = &mut step.work;
-        *issued = position;
-        let unsettled = work.review.as_ref().is_some_and(|review| review.unsettled.is_some());
-        let mut outcome = match &work.owner {
-            Owner::Executor(job) if unsettled => job.check_itself(),
-            Owner::Executor(job) => job.check(),
-            _ => Ok(()),
-        };
-        let timed = work.timing.is_wanted();
+        let (mut outcome, timed) = (work.check(), work.timing.is_wanted());
         if outcome.is_ok() {
             work.timing.start = timed.then(|| signal(queue, true)).transpose()?;
             // SAFETY: the step follows its predecessors, and its memory is freed after it retires.
@@ -72,13 +78,9 @@ impl Pipeline<'_> {
                 Err(error) => outcome = Err(self.gpu.error(error)),
             }
         }
-        match (&mut work.owner, &mut work.review) {
-            (_, Some(review)) if unsettled => review.unsettled = Some(outcome),
-            (Owner::Executor(job), _) => job.settle(outcome),
-            _ => {}
-        }
+        work.note_issued(outcome);
         if step.wants_signal {
-            self.lanes[index].signal_tail(timed)?;
+            lane.signal_tail(timed)?;
         }
         Ok(())
     }

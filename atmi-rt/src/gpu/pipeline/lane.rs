@@ -16,20 +16,37 @@ pub struct Lane<'a> {
     pub signalled: VecDeque<u64>,
     /// The estimated start of the steps that no signal follows yet.
     pub unseen_since: u64,
+    /// The other queue that ran its last issued steps, in a graph.
+    pub carried_by: Option<usize>,
 }
 
 impl<'a> Lane<'a> {
+    fn index(&self, position: u64) -> Option<usize> {
+        position.checked_sub(self.retired + 1).map(|index| index as usize)
+    }
+
+    /// None if it has been retired.
+    pub fn get(&self, position: u64) -> Option<&Step<'a>> {
+        self.index(position).map(|index| &self.steps[index])
+    }
+
     pub fn step(&mut self, position: u64) -> &mut Step<'a> {
-        &mut self.steps[(position - self.retired - 1) as usize]
+        self.step_and_queue(position).0
+    }
+
+    pub fn step_and_queue(&mut self, position: u64) -> (&mut Step<'a>, &mut dyn Queue) {
+        let index = self.index(position).expect("the step is not retired");
+        (&mut self.steps[index], self.queue.as_deref_mut().expect("the pipeline is open"))
     }
 
     /// Puts a signal behind the last issued step.
     pub fn signal_tail(&mut self, timed: bool) -> Result<()> {
-        let queue = self.queue.as_deref_mut().expect("it has issued a step");
-        let signal = signal(queue, timed)?;
+        signal(self.step_and_queue(self.issued).1, timed).map(|signal| self.set_tail_signal(signal))
+    }
+
+    pub fn set_tail_signal(&mut self, signal: Signal) {
         self.step(self.issued).signal = Some(signal);
         self.signalled.push_back(self.issued);
-        Ok(())
     }
 
     /// The earliest signal behind an issued step, unless that has been retired.

@@ -7,16 +7,19 @@ mod doubt;
 mod issue;
 mod lane;
 mod relay;
+mod replay;
 mod retire;
 
 use super::Gpu;
 use super::memory::Slabs;
 use super::plan::{MOST_QUEUES, Planner, Spot};
+use super::repeat::{LONGEST, Planned};
 use super::step::{Anchor, Step, Work};
 use crate::engine::Engine;
 use atmi_device::{Address, DeviceError, QueueOptions, Result};
 use lane::Lane;
 use relay::Relay;
+use replay::Replays;
 use smallvec::SmallVec;
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -24,13 +27,15 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 /// Steps that are planned before the oldest is issued, if there are that many.
-const LOOKAHEAD: usize = 128;
+const LOOKAHEAD: usize = LONGEST;
 /// Driver calls that the relay threads may be behind.
 const RELAY_LAG: u64 = 256;
 /// Threads that call one GPU's driver at once.
 const MOST_RELAYS: usize = 4;
 /// Steps in flight. With more, a driver's queue fills up and its launch call spins.
 const WINDOW: usize = 700;
+/// Between looks for ended work, while steps are issued one by one.
+const BUSY_POLL: Duration = Duration::from_micros(500);
 /// The most nanoseconds of a queue's work whose end only a later step's signal shows.
 const UNSEEN: u64 = 500_000;
 /// A driver may give times as 32-bit floats, which are exact only near their origin.
@@ -45,8 +50,8 @@ pub struct Pipeline<'a> {
     planner: Planner,
     lanes: Vec<Lane<'a>>,
     relay: std::sync::Arc<Relay>,
-    /// The queue of each planned step, in order.
-    unissued: VecDeque<usize>,
+    unissued: VecDeque<Planned>,
+    replays: Replays,
     steps: usize,
     sequence: u64,
     /// The sum of the steps' loads.
@@ -73,6 +78,7 @@ impl<'a> Pipeline<'a> {
             lanes: (0..queues).map(|_| Lane::default()).collect(),
             relay: Relay::new(gpu.device.clone(), relays),
             unissued: VecDeque::new(),
+            replays: Replays::new(gpu.device.clone()),
             steps: 0,
             sequence: 0,
             load: 0,
@@ -94,12 +100,17 @@ impl<'a> Pipeline<'a> {
     }
 
     pub fn is_full(&self) -> bool {
-        self.steps >= WINDOW
+        // A graph takes little room in a queue.
+        self.steps - self.replays.in_flight * 3 / 4 >= WINDOW
     }
 
-    /// Whether the driver has yet to be given some of the steps.
-    pub fn has_unissued(&self) -> bool {
-        !self.unissued.is_empty() || self.relay.lag() > 0
+    /// How long to leave between looks for ended work. A look slows the threads that issue.
+    pub fn poll_interval(&self) -> Duration {
+        match !self.unissued.is_empty() || self.relay.lag() > 0 {
+            true if self.replays.in_flight == 0 => BUSY_POLL,
+            true => BUSY_POLL / 25,
+            false => Duration::ZERO,
+        }
     }
 
     /// Whether the driver has so much to do that the executor can take a short nap.
@@ -113,9 +124,7 @@ impl<'a> Pipeline<'a> {
 
     /// Whether a step that is not retired may turn out to have failed. See `review`.
     pub fn is_doubtful(&self, (queue, position): Mark) -> bool {
-        let lane = &self.lanes[queue];
-        let index = position.checked_sub(lane.retired + 1);
-        index.is_some_and(|index| lane.steps[index as usize].work.review.is_some())
+        self.lanes[queue].get(position).is_some_and(|step| step.work.review.is_some())
     }
 
     pub fn sequence(&self) -> u64 {
@@ -124,7 +133,9 @@ impl<'a> Pipeline<'a> {
 
     /// Issues all that is planned. A loss shows at the next call of `issue`.
     pub fn flush(&mut self) {
-        self.fault = self.issue(usize::MAX).err();
+        while self.fault.is_none() && !self.unissued.is_empty() {
+            self.fault = self.issue(usize::MAX, false).err();
+        }
     }
 
     /// Makes sure that a step can be planned with no way to fail.
@@ -150,13 +161,13 @@ impl<'a> Pipeline<'a> {
     }
 
     pub fn plan(&mut self, work: Work<'a>, after: &[Mark]) -> Mark {
-        let spot = |&(queue, position): &Mark| {
-            let lane = &self.lanes[queue];
-            Some(&lane.steps[position.checked_sub(lane.retired + 1)? as usize].spot)
-        };
-        let after: SmallVec<[&Spot; 8]> = after.iter().filter_map(spot).collect();
-        let (spot, waits) = self.planner.assign(self.now, &after, work.cost);
-        drop(after);
+        let (mut spots, mut distances) = (SmallVec::<[&Spot; 8]>::new(), SmallVec::new());
+        for step in after.iter().filter_map(|&(queue, position)| self.lanes[queue].get(position)) {
+            spots.push(&step.spot);
+            distances.extend(u8::try_from(self.sequence + 1 - step.sequence));
+        }
+        let (spot, waits) = self.planner.assign(self.now, &spots, work.cost);
+        drop(spots);
         for &(queue, position) in &waits {
             self.lanes[queue].step(position).wants_signal = true;
         }
@@ -173,7 +184,9 @@ impl<'a> Pipeline<'a> {
         }
         (self.steps, self.sequence, self.load) =
             (self.steps + 1, self.sequence + 1, self.load + work.load);
-        self.unissued.push_back(spot.queue);
+        let node = self.gpu.device.has_graphs().then(|| work.node()).flatten();
+        self.unissued.push_back(Planned { queue: spot.queue, node, cost: work.cost, distances });
+        self.replays.last_planned = self.now;
         let (sequence, wants_signal) = (self.sequence, work.timing.is_wanted());
         lane.steps.push_back(Step {
             work,
@@ -183,6 +196,7 @@ impl<'a> Pipeline<'a> {
             wants_signal,
             signal: None,
             ran: false,
+            replayed: false,
         });
         mark
     }

@@ -52,9 +52,7 @@ impl<'a> Pipeline<'a> {
 
     /// The longest nap that will not be much too late for a step that ends as estimated.
     pub fn nap(&self) -> Option<Duration> {
-        let finish = |lane: &Lane<'a>| {
-            Some(lane.steps[(lane.signalled.front()? - lane.retired - 1) as usize].spot.finish)
-        };
+        let finish = |lane: &Lane<'a>| Some(lane.get(*lane.signalled.front()?)?.spot.finish);
         let nap = |finish: u64| {
             finish.checked_sub(self.now).map_or_else(|| (self.now - finish) / 8, |left| left / 2)
         };
@@ -82,7 +80,9 @@ impl<'a> Pipeline<'a> {
         loss: Option<&Error>,
         done: &mut impl FnMut(Id),
     ) {
-        let (Step { mut work, spot, signal, ran, .. }, device) = (step, &*self.gpu.device);
+        let (Step { mut work, spot, signal, ran, replayed, .. }, device) =
+            (step, &*self.gpu.device);
+        self.replays.in_flight -= usize::from(replayed);
         (self.steps, self.load) = (self.steps - 1, self.load - work.load);
         // SAFETY: the signals of a timed step are timed, and these have been reached.
         let elapsed = |from, to| unsafe { device.elapsed(from, to) }.ok();
@@ -183,6 +183,7 @@ impl<'a> Pipeline<'a> {
         }
         self.lanes.iter_mut().for_each(|lane| lane.issued = lane.retired);
         self.unissued.clear();
+        self.replays.loose = 0;
         self.arrivals.clear();
     }
 }

@@ -6,8 +6,8 @@ use crate::gpu::staging::{await_signal, signal};
 use crate::patience::{Patience, SPIN};
 use crate::sync::prefetch_read;
 use atmi_device::{
-    Address, Device, DeviceError, Direction, Dispatch, Function, HostCall, Program, Queue, Result,
-    Signal,
+    Address, Device, DeviceError, Direction, Dispatch, Filling, Function, Graph, HostCall, Program,
+    Queue, Result, Signal,
 };
 use atmi_kernel::Grid;
 use crossbeam_channel::Receiver;
@@ -33,6 +33,7 @@ pub enum Call {
     Launch { function: Function, arguments: arguments::Block, grid: Grid, local_bytes: usize },
     Body(Box<dyn FnOnce() + Send>),
     Host(HostCall),
+    Replay(Arc<dyn Graph>, Filling),
     Copy { to: Address, from: Address, bytes: usize, upload: bool },
     Signal(Arc<Ticket>, bool),
     Wait(Arc<Ticket>),
@@ -70,6 +71,7 @@ impl Back {
                 }
                 Call::Body(body) => queue.launch(Dispatch::once(Program::Body(body))),
                 Call::Host(call) => queue.launch(Dispatch::once(Program::Host(call))),
+                Call::Replay(graph, filling) => queue.replay(graph, filling),
                 Call::Copy { to, from, bytes, upload } => queue.copy(
                     to,
                     from,

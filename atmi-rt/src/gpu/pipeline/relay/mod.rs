@@ -9,7 +9,8 @@ mod back;
 use crate::gpu::arguments;
 use crate::patience::Patience;
 use atmi_device::{
-    Address, Device, DeviceError, Direction, Dispatch, Program, Queue, QueueOptions, Result, Signal,
+    Address, Device, DeviceError, Direction, Dispatch, Filling, Graph, Program, Queue,
+    QueueOptions, Result, Signal,
 };
 use back::{Back, Batch, Call, Ticket};
 use crossbeam_channel::Sender;
@@ -148,9 +149,20 @@ impl Relay {
         unsafe { self.real(signal).map_or(Ok(false), |real| self.back.device.reached(real)) }
     }
 
+    /// The same signal, to be released once more.
+    ///
     /// # Safety
     ///
-    /// See [`real`](Self::real). It has been reached or the device is lost.
+    /// See [`real`](Self::real).
+    pub unsafe fn share(&self, signal: Signal) -> Signal {
+        // SAFETY: the caller's promise.
+        unsafe { Arc::increment_strong_count(ticket(signal)) };
+        signal
+    }
+
+    /// # Safety
+    ///
+    /// See [`real`](Self::real). It has been reached, or the device is lost, or a share remains.
     pub unsafe fn release(&self, signal: Signal) {
         // SAFETY: the caller's promise.
         drop(unsafe { Arc::from_raw(ticket(signal)) });
@@ -211,6 +223,11 @@ unsafe impl Queue for RelayQueue {
         unsafe { self.relay.call(self.index, call) }
     }
 
+    unsafe fn replay(&mut self, graph: Arc<dyn Graph>, filling: Filling) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.relay.call(self.index, Call::Replay(graph, filling)) }
+    }
+
     unsafe fn copy(
         &mut self,
         to: Address,
@@ -238,8 +255,8 @@ unsafe impl Queue for RelayQueue {
     unsafe fn wait(&mut self, signal: Signal) -> Result<()> {
         // SAFETY: the signal is a ticket that has not been released.
         unsafe {
-            Arc::increment_strong_count(ticket(signal));
-            self.relay.call(self.index, Call::Wait(Arc::from_raw(ticket(signal))))
+            let ticket = Arc::from_raw(ticket(self.relay.share(signal)));
+            self.relay.call(self.index, Call::Wait(ticket))
         }
     }
 }

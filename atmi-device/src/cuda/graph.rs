@@ -1,0 +1,207 @@
+//! Executable CUDA graphs of kernels, whose arguments change from run to run.
+//!
+//! Making one costs 5 to 20 µs for each node. Changing a node costs 0.2 µs, and affects only the
+//! runs that are queued afterwards.
+
+use super::{
+    Cuda,
+    context::Entered,
+    sys::{self, GraphApi, Handle, KernelNode},
+};
+use crate::{DeviceError, Graph, Node, Result, Shape};
+use std::{
+    ffi::c_void,
+    ptr,
+    sync::{Arc, Mutex, PoisonError},
+};
+
+/// Calls `give` with a launch as the driver takes it.
+#[inline]
+fn describe<R>(node: &Node, arguments: &[u8], give: impl FnOnce(&KernelNode) -> R) -> R {
+    let size = arguments.len();
+    let mut packed: [*const c_void; 5] = [
+        ptr::without_provenance(sys::LAUNCH_PARAM_BUFFER_POINTER),
+        arguments.as_ptr().cast(),
+        ptr::without_provenance(sys::LAUNCH_PARAM_BUFFER_SIZE),
+        (&raw const size).cast(),
+        ptr::without_provenance(sys::LAUNCH_PARAM_END),
+    ];
+    give(&KernelNode {
+        function: Handle(node.function as usize),
+        groups: node.groups,
+        group: node.group,
+        shared_bytes: node.local_bytes,
+        parameters: ptr::null_mut(),
+        packed: if size == 0 { ptr::null_mut() } else { packed.as_mut_ptr() },
+    })
+}
+
+/// Launches a kernel with no graph.
+///
+/// # Safety
+///
+/// As for [`Queue::launch`](crate::Queue::launch), on a live stream of the current context.
+pub unsafe fn launch(
+    cuda: &Entered<'_>,
+    stream: Handle,
+    node: &Node,
+    arguments: &[u8],
+) -> Result<()> {
+    // SAFETY: The driver copies the arguments before it returns. The rest is the caller's promise.
+    let status = describe(node, arguments, |kernel| unsafe {
+        let ([x, y, z], [width, height, depth]) = (kernel.groups, kernel.group);
+        (cuda.api.cuLaunchKernel)(
+            kernel.function,
+            x,
+            y,
+            z,
+            width,
+            height,
+            depth,
+            kernel.shared_bytes,
+            stream,
+            kernel.parameters,
+            kernel.packed,
+        )
+    });
+    cuda.check("launch the kernel", status)
+}
+
+/// The arguments of each node.
+fn split<'a>(nodes: &'a [Node], mut all: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
+    nodes.iter().map(move |node| {
+        all.split_off(..node.argument_bytes as usize).expect("each node has its arguments")
+    })
+}
+
+pub struct Executable {
+    device: Arc<Cuda>,
+    api: &'static GraphApi,
+    /// The handles of the nodes belong to this.
+    template: Handle,
+    executable: Handle,
+    handles: Vec<Handle>,
+    /// What the nodes are now.
+    nodes: Vec<Node>,
+    arguments: Vec<u8>,
+    /// The driver refused a change, so it no longer agrees with those.
+    broken: bool,
+}
+
+impl Executable {
+    /// # Safety
+    ///
+    /// The functions are loaded on the device, and `arguments` are those of the nodes.
+    pub(super) unsafe fn new(device: Arc<Cuda>, shape: &Shape, arguments: &[u8]) -> Result<Self> {
+        let too_old = || DeviceError::Refused("the NVIDIA driver is too old for graphs".into());
+        let api = device.driver.graphs.as_ref().ok_or_else(too_old)?;
+        let cuda = device.context.enter()?;
+        let mut this = Executable {
+            device: device.clone(),
+            api,
+            template: Handle::NULL,
+            executable: Handle::NULL,
+            handles: Vec::with_capacity(shape.nodes.len()),
+            nodes: shape.nodes.clone(),
+            arguments: arguments.to_vec(),
+            broken: false,
+        };
+        let check = |status| cuda.check("make a graph", status);
+        // SAFETY: It writes one handle.
+        check(unsafe { (api.cuGraphCreate)(&mut this.template, 0) })?;
+        let launches = shape.nodes.iter().zip(split(&shape.nodes, arguments));
+        for ((node, arguments), earlier) in launches.zip(shape.predecessors()) {
+            let earlier: Vec<_> = earlier.map(|index| this.handles[index]).collect();
+            let mut new = Handle::NULL;
+            // SAFETY: It copies the launch and the list of this graph's nodes, and writes a handle.
+            check(describe(node, arguments, |kernel| unsafe {
+                let (list, count) = (earlier.as_ptr(), earlier.len());
+                (api.cuGraphAddKernelNode)(&mut new, this.template, list, count, kernel)
+            }))?;
+            this.handles.push(new);
+        }
+        // SAFETY: It writes one handle, from a live graph.
+        check(unsafe {
+            (api.cuGraphInstantiateWithFlags)(&mut this.executable, this.template, 0)
+        })?;
+        Ok(this)
+    }
+
+    /// Changes the grid or the local memory of the only node, for the next [`run`](Self::run).
+    ///
+    /// # Safety
+    ///
+    /// As for `run`, and the function is the same.
+    pub unsafe fn reshape(&mut self, node: &Node, arguments: &[u8]) {
+        if self.nodes[0] != *node {
+            self.nodes[0] = *node;
+            arguments.clone_into(&mut self.arguments);
+            // SAFETY: The caller's promise.
+            self.broken |= !unsafe { self.update(0, arguments) };
+        }
+    }
+
+    /// # Safety
+    ///
+    /// Its context is current, and the function of that node is loaded.
+    unsafe fn update(&self, index: usize, arguments: &[u8]) -> bool {
+        // SAFETY: The node is of this graph, and the driver copies the launch.
+        describe(&self.nodes[index], arguments, |kernel| unsafe {
+            (self.api.cuGraphExecKernelNodeSetParams)(self.executable, self.handles[index], kernel)
+        }) == sys::SUCCESS
+    }
+
+    /// Queues the kernels, with new arguments or the last ones. If the driver refuses the graph,
+    /// they are launched one by one.
+    ///
+    /// # Safety
+    ///
+    /// As for [`launch`], for each node.
+    pub unsafe fn run(
+        &mut self,
+        cuda: &Entered<'_>,
+        stream: Handle,
+        arguments: Option<&[u8]>,
+    ) -> Result<()> {
+        if let Some(arguments) = arguments.filter(|&arguments| arguments != self.arguments) {
+            let parts = |all| split(&self.nodes, all);
+            // SAFETY: The caller's promise.
+            let apply = |(index, (new, old))| new == old || unsafe { self.update(index, new) };
+            self.broken =
+                self.broken || !parts(arguments).zip(parts(&self.arguments)).enumerate().all(apply);
+            arguments.clone_into(&mut self.arguments);
+        }
+        // SAFETY: The caller's promise.
+        unsafe {
+            if !self.broken && (self.api.cuGraphLaunch)(self.executable, stream) == sys::SUCCESS {
+                return Ok(());
+            }
+            let mut launches = self.nodes.iter().zip(split(&self.nodes, &self.arguments));
+            launches.try_for_each(|(node, arguments)| launch(cuda, stream, node, arguments))
+        }
+    }
+}
+
+impl Drop for Executable {
+    fn drop(&mut self) {
+        let Ok(_current) = self.device.context.enter_to_clean_up() else { return };
+        let destroyers = [self.api.cuGraphExecDestroy, self.api.cuGraphDestroy];
+        for (handle, destroy) in [self.executable, self.template].into_iter().zip(destroyers) {
+            if handle != Handle::NULL {
+                // SAFETY: It is not used again. The driver frees a running graph when that ends.
+                unsafe { destroy(handle) };
+            }
+        }
+    }
+}
+
+/// An executable that any queue can run. The driver leaves the locking to its caller.
+pub struct SharedGraph(pub Mutex<Executable>);
+
+impl Graph for SharedGraph {}
+
+impl SharedGraph {
+    pub fn lock(&self) -> impl std::ops::DerefMut<Target = Executable> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

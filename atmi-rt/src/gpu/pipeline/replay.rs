@@ -1,0 +1,154 @@
+//! Issuing a run of steps as one graph.
+//!
+//! The steps keep their places in the plan, but one queue *carries* them all. It first waits for all
+//! that any of them would have followed. The signal behind the graph then stands for the last of
+//! them on each queue, and such a queue waits for it before it takes work of its own again.
+
+use super::Pipeline;
+use crate::gpu::plan::{Clock, MOST_QUEUES, merge};
+use crate::gpu::repeat::{Run, Store, next_run, shape_of};
+use crate::gpu::step::{Action, Step};
+use atmi_device::{Device, Filling, Graph, Result, Shape};
+use std::sync::Arc;
+
+/// Nanoseconds for which the last steps wait for more, while the device has a graph to run.
+const HOLD: u64 = 20_000;
+/// A graph hides its kernels' times. After this long, a run that the model wants to time is not
+/// replayed.
+const UNTIMED: u64 = 50_000_000;
+/// The relay is worth its hand-over from this many steps.
+const RELAYED: usize = 64;
+
+pub struct Replays {
+    pub store: Store,
+    shape: Shape,
+    /// Steps that are to be issued one by one before the next run is looked at.
+    pub loose: usize,
+    /// Steps that graphs have taken, and that are not retired.
+    pub in_flight: usize,
+    pub last_planned: u64,
+    last_timed: u64,
+}
+
+impl Replays {
+    pub fn new(device: Arc<dyn Device>) -> Self {
+        let (shape, loose, in_flight, last_planned, last_timed) = Default::default();
+        Replays { store: Store::new(device), shape, loose, in_flight, last_planned, last_timed }
+    }
+}
+
+impl<'a> Pipeline<'a> {
+    /// Replays the next run, or makes it loose. If it may yet grow, it does neither when `expecting`
+    /// more steps. True if the run is loose.
+    pub(super) fn start_run(&mut self, expecting: bool) -> Result<bool> {
+        let len = match next_run(&self.unissued) {
+            Run::Open(_) if expecting => return Ok(false),
+            Run::Whole(len) | Run::Open(len) => match self.graph_for(len) {
+                Some(graph) => return self.replay(len, graph).map(|()| false),
+                None => len,
+            },
+            Run::Loose(len) => len,
+        };
+        self.replays.loose = len;
+        Ok(true)
+    }
+
+    /// Whether steps are still coming in, and waiting for them costs nothing.
+    pub(super) fn can_hold(&self) -> bool {
+        self.replays.in_flight > 0 && self.now < self.replays.last_planned + HOLD
+    }
+
+    /// The first `len` steps that have not been issued.
+    fn run(&self, len: usize) -> impl Iterator<Item = &Step<'a>> {
+        let mut taken = [0; MOST_QUEUES];
+        self.unissued.range(..len).map(move |planned| {
+            taken[planned.queue] += 1;
+            let lane = &self.lanes[planned.queue];
+            lane.get(lane.issued + taken[planned.queue]).expect("it is not retired")
+        })
+    }
+
+    fn graph_for(&mut self, len: usize) -> Option<Arc<dyn Graph>> {
+        shape_of(&self.unissued, len, &mut self.replays.shape);
+        let (replays, now) = (&mut self.replays, self.now);
+        let graph = replays.store.find(&replays.shape, now);
+        if graph.is_none() && replays.store.is_due(&replays.shape) {
+            let arguments = self.run(len).flat_map(|step| step.work.arguments()).copied().collect();
+            self.replays.store.order(&self.replays.shape, arguments, now);
+        }
+        let graph = graph?;
+        if now > self.replays.last_timed + UNTIMED
+            && self.run(len).any(|step| step.work.timing.sample.is_some())
+        {
+            self.replays.last_timed = now;
+            return None;
+        }
+        self.run(len).all(|step| step.work.check().is_ok()).then_some(graph)
+    }
+
+    fn replay(&mut self, len: usize, graph: Arc<dyn Graph>) -> Result<()> {
+        let first = self.unissued[0].queue;
+        let carrier = self.lanes[first].carried_by.unwrap_or(first);
+        // For each queue, its last step in the run.
+        let (mut ends, mut followed) = ([None; MOST_QUEUES], Clock::default());
+        let (mut arguments, mut bodies) = (Vec::with_capacity(64 * len), Vec::new());
+        for index in 0..len {
+            let queue = self.unissued[index].queue;
+            let lane = &mut self.lanes[queue];
+            let position = ends[queue].insert(ends[queue].unwrap_or(lane.issued) + 1);
+            match &mut lane.step(*position).work.action {
+                Action::Launch { arguments: own, .. } => arguments.extend_from_slice(own),
+                Action::Body(body) => bodies.extend(body.take()),
+                _ => unreachable!("only kernels have nodes"),
+            }
+        }
+        for (lane, end) in self.lanes.iter_mut().zip(ends) {
+            end.inspect(|&end| merge(&mut followed, &lane.step(end).spot.clock));
+        }
+
+        self.relay.set_batching(len >= RELAYED);
+        self.rejoin(carrier)?;
+        let issued = self.lanes[carrier].issued;
+        // What the carrier has had so far must not hide behind the graph.
+        self.lanes[carrier].signal_after(issued)?;
+        for other in (0..self.lanes.len()).filter(|&other| other != carrier) {
+            let lane = &self.lanes[other];
+            if lane.carried_by != Some(carrier) {
+                self.wait_on(carrier, (other, followed[other].min(lane.issued)))?;
+            }
+        }
+        let filling =
+            if bodies.is_empty() { Filling::Arguments(arguments) } else { Filling::Bodies(bodies) };
+        let queue = self.lanes[carrier].queue.as_deref_mut().expect("the pipeline is open");
+        // SAFETY: the graph has the run's kernels and edges, and follows all else that they do.
+        // Their memory is freed after they retire.
+        unsafe { queue.replay(graph, filling) }?;
+        let signal = crate::gpu::staging::signal(queue, false)?;
+
+        for planned in self.unissued.drain(..len) {
+            let lane = &mut self.lanes[planned.queue];
+            lane.issued += 1;
+            let step = lane.step(lane.issued);
+            (step.ran, step.replayed) = (true, true);
+            step.work.note_issued(Ok(()));
+        }
+        self.replays.in_flight += len;
+        for (index, lane) in self.lanes.iter_mut().enumerate().filter(|(i, _)| ends[*i].is_some()) {
+            // SAFETY: the signal is released below.
+            lane.set_tail_signal(unsafe { self.relay.share(signal) });
+            lane.carried_by = (index != carrier).then_some(carrier);
+        }
+        // SAFETY: each of those steps has a share of its own.
+        unsafe { self.relay.release(signal) };
+        Ok(())
+    }
+
+    /// Puts a queue behind its steps that another has carried.
+    #[inline]
+    pub(super) fn rejoin(&mut self, index: usize) -> Result<()> {
+        match self.lanes[index].carried_by.take() {
+            Some(_) => self.wait_on(index, (index, self.lanes[index].issued)),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! Loops give what a serial run would, once the runtime has begun to replay them.
+
+use crate::{
+    kernels::*,
+    target::{Kind, Target, values},
+};
+use atmi::{Buffer, ErrorKind, Result};
+use fastrand::Rng;
+
+on_every_gpu!(
+    scalars_change_and_buffers_swap_roles,
+    a_long_loop_with_many_branches,
+    a_loop_that_the_cpu_interrupts,
+    a_cancelled_task_in_a_loop_fails_only_its_followers,
+);
+
+/// Cells, and what a serial run would have left in them.
+struct Cells {
+    buffers: Vec<Buffer<u64>>,
+    serial: Vec<u64>,
+    tag: u64,
+}
+
+impl Cells {
+    fn new(t: &Target, count: u64) -> Cells {
+        let buffers = (0..count).map(|value| t.buffer(vec![value])).collect();
+        Cells { buffers, serial: (0..count).collect(), tag: 0 }
+    }
+
+    /// Launches the tasks that `seed` stands for, each with a new scalar.
+    fn round(&mut self, t: &Target, seed: u64, tasks: usize) -> Result<()> {
+        let (mut random, cell, serial) = (Rng::with_seed(seed), &self.buffers, &mut self.serial);
+        let mut order = Vec::from_iter(0..cell.len());
+        for _ in 0..tasks {
+            random.shuffle(&mut order);
+            let ([a, b, y], tag) = ([order[0], order[1], order[2]], self.tag);
+            self.tag += 1;
+            let (task, value) = match random.u8(..3) {
+                0 => (step::task(tag, &cell[y]).on(t.place).launch(t), mix(serial[y], tag)),
+                1 => (
+                    derived::task(tag, &cell[a], &cell[y]).on(t.place).launch(t),
+                    mix(serial[a], tag),
+                ),
+                _ => (
+                    absorb::task(&cell[a], &cell[b], &cell[y]).on(t.place).launch(t),
+                    mix(mix(serial[y], serial[a]), serial[b]),
+                ),
+            };
+            serial[y] = task.map(|_| value)?;
+        }
+        Ok(())
+    }
+
+    fn swap(&mut self, a: usize, b: usize) {
+        self.buffers.swap(a, b);
+        self.serial.swap(a, b);
+    }
+
+    fn compare(&self) -> Result<()> {
+        let found = self.buffers.iter().map(|buffer| Ok(values(buffer)?[0]));
+        assert_eq!(found.collect::<Result<Vec<_>>>()?, self.serial);
+        Ok(())
+    }
+}
+
+/// Calls `work` until a simulated device has replayed some of it. A real one does not tell, so it
+/// gets far more calls than that takes.
+fn until_replayed(t: &Target, mut work: impl FnMut() -> Result<()>) -> Result<()> {
+    let Some(gpu) = t.simulated_gpu(0) else {
+        return (0..if t.kind == Kind::Cuda { 60 } else { 2 }).try_for_each(|_| work());
+    };
+    let before = gpu.counters().replayed;
+    while gpu.counters().replayed < before + 1000 {
+        work()?;
+    }
+    Ok(())
+}
+
+fn scalars_change_and_buffers_swap_roles(t: &Target) -> Result<()> {
+    let mut cells = Cells::new(t, 6);
+    until_replayed(t, || {
+        for _ in 0..80 {
+            cells.round(t, 1, 7)?;
+            cells.swap(0, 1);
+        }
+        cells.compare()
+    })
+}
+
+fn a_long_loop_with_many_branches(t: &Target) -> Result<()> {
+    let mut cells = Cells::new(t, 40);
+    until_replayed(t, || cells.round(t, 2, 900).and_then(|()| cells.compare()))
+}
+
+fn a_loop_that_the_cpu_interrupts(t: &Target) -> Result<()> {
+    let mut cells = Cells::new(t, 12);
+    until_replayed(t, || {
+        for _ in 0..10 {
+            cells.round(t, 3, 30)?;
+            cells.buffers[0].write()?[0] ^= 1;
+            cells.serial[0] ^= 1;
+        }
+        cells.compare()
+    })
+}
+
+fn a_cancelled_task_in_a_loop_fails_only_its_followers(t: &Target) -> Result<()> {
+    let [x, y] = [(); 2].map(|()| t.buffer(vec![0]));
+    let launch = |tag: u64| step::task(tag, [&x, &y][tag as usize % 2]).on(t.place).launch(t);
+    until_replayed(t, || (0..600).try_for_each(|tag| launch(tag).map(drop)).and(t.wait_all()))?;
+
+    let before = values(&y)?[0];
+    // The guard holds one chain back, so the task cannot have started.
+    let held = x.write()?;
+    let tasks = (0..600).map(launch).collect::<Result<Vec<_>>>()?;
+    tasks[300].cancel();
+    drop(held);
+    let mut outcomes = tasks.into_iter().map(|task| task.wait().map_err(|error| error.kind()));
+    let expected =
+        |tag| if tag >= 300 && tag % 2 == 0 { Err(ErrorKind::Cancelled) } else { Ok(()) };
+    assert!((0..600).all(|tag| outcomes.next() == Some(expected(tag))));
+    assert_eq!(values(&y)?, [(1..600).step_by(2).fold(before, mix)]);
+    Ok(())
+}
