@@ -55,6 +55,10 @@ impl Runtime {
     }
 
     pub(crate) fn in_group(&self, group: Arc<Group>) -> Runtime {
+        if let Some(tape) = self.tape() {
+            tape.spoil("a group or a scope");
+            return self.clone();
+        }
         Runtime { group: Some(group), ..self.without_group() }
     }
 
@@ -67,6 +71,7 @@ impl Runtime {
     ///
     /// It is an error inside a task, which would wait for itself.
     pub fn wait_all(&self) -> Result<()> {
+        self.refuse_while_recording("`wait_all`")?;
         if Frame::is_inside(&self.engine.pool) {
             let message = "`wait_all` inside a task would wait for that task itself; \
                            wait for single tasks, or for a group";

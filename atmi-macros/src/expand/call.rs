@@ -2,11 +2,11 @@
 
 use proc_macro2::TokenStream;
 use quote::quote;
-use syn::Generics;
+use syn::{Generics, Ident};
 
 use super::instances::Instance;
 use super::{bounds, code, cpu, gpu, host, output, slot};
-use crate::ast::{Kernel, Role, Runs};
+use crate::ast::{Kernel, Parameter, Role, Runs};
 
 pub fn expand(kernel: &Kernel, generics: &Generics) -> TokenStream {
     let mut instances = Instance::all(kernel);
@@ -16,7 +16,8 @@ pub fn expand(kernel: &Kernel, generics: &Generics) -> TokenStream {
 
     let (declared, used, predicates) = generics.split_for_impl();
     let types = generics.type_params().map(|parameter| &parameter.ident);
-    let fields = fields(kernel);
+    let fields = fields(kernel).map(|(_, slot, ty)| quote!(#slot: #ty));
+    let repeat = repeat(kernel);
     let output = output(kernel);
 
     let per_item = kernel.runs() != Runs::Once;
@@ -65,6 +66,7 @@ pub fn expand(kernel: &Kernel, generics: &Generics) -> TokenStream {
                 #run
             }
 
+            #repeat
             #encode
             #bind
         }
@@ -95,15 +97,46 @@ fn choose(kernel: &Kernel, instance: &Instance) -> TokenStream {
     })}
 }
 
-fn fields(kernel: &Kernel) -> impl Iterator<Item = TokenStream> {
+/// Each parameter that the call carries, with the name and the type of its field.
+fn fields<'a>(kernel: &'a Kernel) -> impl Iterator<Item = (&'a Parameter, Ident, TokenStream)> {
     kernel.parameters.iter().enumerate().filter_map(|(index, parameter)| {
-        let (slot, ty) = (slot(index), &parameter.ty);
-        match &parameter.role {
-            Role::Future => Some(quote!(#slot: ::atmi::Task<#ty>)),
-            _ if parameter.size().is_some() => Some(quote!(#slot: ::core::primitive::usize)),
-            _ => parameter.is_carried().then(|| quote!(#slot: #ty)),
-        }
+        let ty = &parameter.ty;
+        let carried = match &parameter.role {
+            Role::Future => quote!(::atmi::Task<#ty>),
+            _ if parameter.size().is_some() => quote!(::core::primitive::usize),
+            _ => parameter.is_carried().then(|| quote!(#ty))?,
+        };
+        Some((parameter, slot(index), carried))
     })
+}
+
+/// What lets a recording launch it again.
+fn repeat(kernel: &Kernel) -> TokenStream {
+    if kernel.function.sig.unsafety.is_some() {
+        let why = "it is `unsafe`, and its conditions could not be checked for each replay";
+        return code!(const REPEAT: ::atmi::__private::Repeat = ::atmi::__private::Repeat::Never(#why););
+    }
+    let (facts, copies): (Vec<_>, Vec<_>) = fields(kernel)
+        .map(|(parameter, slot, ty)| {
+            let probe = quote!(::atmi::__private::Probe::<#ty>);
+            let why = match parameter.role {
+                Role::Future => format!("`{}` is a `#[future]`; use a buffer", parameter.label()),
+                _ => format!("`{}` must be `Clone` and `Sync`", parameter.label()),
+            };
+            (
+                quote!(.and(#probe::IS_COPY, #probe::IS_SHARED, #why)),
+                code!(#slot: #probe::duplicate(&self.#slot)),
+            )
+        })
+        .unzip();
+    code! {
+        const REPEAT: ::atmi::__private::Repeat = ::atmi::__private::Repeat::Copy #(#facts)*;
+
+        #[inline]
+        unsafe fn duplicate(&self) -> Self {
+            Self { #(#copies,)* types: ::core::marker::PhantomData }
+        }
+    }
 }
 
 /// The largest offset along `axis` that the kernel's `#[offset]` parameter can hold.

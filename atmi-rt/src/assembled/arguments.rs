@@ -53,6 +53,7 @@ impl<'a> Argument<'a> {
 }
 
 /// Where an argument is kept.
+#[derive(Clone)]
 pub(super) enum Slot {
     Value(std::ops::Range<usize>),
     /// Its index among the buffers, and its size in bytes.

@@ -6,7 +6,7 @@ use crate::error::{Error, Result};
 use crate::gpu::Gpu;
 use crate::gpu::arguments::Encoder;
 use crate::gpu::code::{Code, load_best};
-use crate::task::call::{Binding, Call, Each, Env};
+use crate::task::call::{Binding, Call, Each, Env, Repeat};
 use crate::task::kernel::{Kernel, OnGpu};
 use crate::task::launch::Launch;
 use atmi_object::ArgumentKind;
@@ -228,6 +228,7 @@ fn implementations(kernel: &Kernel) -> &Implementations {
     }
 }
 
+#[derive(Clone)]
 struct Assembled {
     kernel: Arc<Kernel>,
     slots: Vec<Slot>,
@@ -240,6 +241,11 @@ unsafe impl Call for Assembled {
     type Output = ();
     const PER_ITEM: bool = false;
     const KNOWS_LENGTH: bool = true;
+    const REPEAT: Repeat = Repeat::Clone;
+
+    unsafe fn duplicate(&self) -> Self {
+        self.clone()
+    }
 
     fn kernel(&self) -> &Kernel {
         &self.kernel

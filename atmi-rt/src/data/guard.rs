@@ -39,10 +39,11 @@ impl Claim {
         if mode.is_exclusive() && view.is_read_only() {
             return Err(Error::invalid("this buffer was borrowed for reading; use `borrow_mut`"));
         }
+        crate::replay::tape::check_guard(view)?;
         let hold = Hold::Guard { write: mode.is_exclusive(), thread: (!awaited).then(this_thread) };
         let engine = &view.storage().engine;
         let mut locked = engine.pool.log.lock();
-        submit::order(engine, &mut locked, &[Binding { view, mode, each: Each::No }]);
+        submit::order(engine, &mut locked, [Binding { view, mode, each: Each::No }]);
         let id = placeholder(engine, locked, hold).id;
         Ok(Claim { view: view.clone(), mode, id, granted: false })
     }

@@ -3,7 +3,7 @@
 use super::view::{RawView, View};
 use crate::error::Result;
 use crate::gpu::arguments::Encoder;
-use crate::task::call::{Binding, Call, Each, Env, Mode};
+use crate::task::call::{Binding, Call, Each, Env, Mode, Repeat};
 use crate::task::kernel::{Kernel, OnGpu};
 use crate::task::launch::Launch;
 use bytemuck::Pod;
@@ -30,6 +30,11 @@ where
     type Output = R;
     const PER_ITEM: bool = false;
     const KNOWS_LENGTH: bool = true;
+    // The bodies below hold nothing, a `Pod` value, or a `Vec`.
+    const REPEAT: Repeat = match std::mem::needs_drop::<F>() {
+        false => Repeat::Copy,
+        true => Repeat::Never("it gives its elements away; use `copy_from`"),
+    };
 
     fn kernel(&self) -> &Kernel {
         self.0

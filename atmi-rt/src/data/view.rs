@@ -83,7 +83,16 @@ impl RawView {
     #[inline(always)]
     pub unsafe fn order(&self, access: &mut Access<'_, impl Fn(Id) -> bool + Copy>) -> bool {
         // SAFETY: the caller's promise, and this handle keeps the regions on their shelf.
-        let regions = unsafe { &mut *self.regions.as_ptr() };
+        self.order_within(unsafe { &mut *self.regions.as_ptr() }, access)
+    }
+
+    /// The same, in any regions that stand for its storage.
+    #[inline(always)]
+    pub fn order_within(
+        &self,
+        regions: &mut Regions,
+        access: &mut Access<'_, impl Fn(Id) -> bool + Copy>,
+    ) -> bool {
         !(self.whole && regions.add_whole(access)) && self.order_part(regions, access.by_value())
     }
 

@@ -187,9 +187,7 @@ fn fit(gpu: &Gpu, job: &Job<'_>, code: &Code, extras: &Extras) -> Result<Grid, S
     };
     if let Some(required) = code.required_group.filter(|&required| required != grid.group) {
         let partial = (0..3).any(|axis| grid.size[axis] % required[axis].max(1) != 0);
-        if extras.request.group.is_some()
-            || partial && !traits.knows_length && !extras.request.declared
-        {
+        if extras.fixed_group || partial && !traits.knows_length && !extras.declared_grid {
             return Err(format!("its code takes only whole groups of {required:?}"));
         }
         grid.group = required;
@@ -197,7 +195,7 @@ fn fit(gpu: &Gpu, job: &Job<'_>, code: &Code, extras: &Extras) -> Result<Grid, S
             grid.dimensions.max(required.iter().rposition(|&e| e > 1).map_or(1, |a| a as u8 + 1));
     }
     // A divisor of the default group divides whatever that one did.
-    while extras.request.group.is_none()
+    while !extras.fixed_group
         && code.required_group.is_none()
         && items(grid.group) > function.max_group_items
         && let Some(extent) = grid.group.iter_mut().rfind(|extent| **extent > 1)

@@ -89,6 +89,7 @@ impl Lanes {
             adopted: 0.into(),
             sated_until: 0.into(),
             posting: false.into(),
+            spent: Default::default(),
         };
         self.lanes[worker.index].get_or_init(|| {
             Box::new(Lane {
@@ -127,6 +128,7 @@ pub struct Worker {
     pub sated_until: Cell<u64>,
     /// Its own board is in use.
     pub posting: Cell<bool>,
+    pub spent: crate::task::group::Spent,
 }
 
 /// A thread at work in a lane.
@@ -149,7 +151,10 @@ impl Seat<'_> {
             let stack = outer.map_or(stack_position(), |outer| outer.stack);
             let seat = Seat { pool, lane: pool.lanes.get(worker.index), worker, outer, stack };
             let previous = SEAT.replace(std::ptr::from_ref(&seat).cast());
-            let _restore = scopeguard::guard((), |()| SEAT.set(previous));
+            let _restore = scopeguard::guard((), |()| {
+                worker.spent.release();
+                SEAT.set(previous);
+            });
             work(&seat)
         })
     }
@@ -163,6 +168,12 @@ impl Seat<'_> {
     /// This seat and those around it.
     pub fn chain(&self) -> impl Iterator<Item = &Seat<'_>> {
         std::iter::successors(Some(self), |seat| seat.outer)
+    }
+
+    /// Notes tasks that this thread has run without the scheduler.
+    pub fn count_tasks(&self, count: u64) {
+        let progress = &self.lane.run.progress;
+        progress.store(progress.load(Relaxed) + count, Relaxed);
     }
 
     /// Whether the thread has stack left to run a task on top of what it is doing.

@@ -81,6 +81,8 @@ pub struct Writer {
     pub edges: Vec<Id>,
     pub pages: Pages,
     pub joins: Vec<Join>,
+    /// Held tasks that their launchers have left for others to admit.
+    postponed: Vec<Id>,
     pub shelf: crate::order::Shelf,
 }
 
@@ -90,6 +92,8 @@ pub struct Log {
     pub tail: CachePadded<AtomicU64>,
     /// The watermark: every id below is done.
     pub low: CachePadded<AtomicU64>,
+    /// Whether the writer lists any postponed task. It changes only under the lock.
+    has_postponed: CachePadded<AtomicBool>,
     pub slots: Slots,
 }
 
@@ -107,12 +111,14 @@ impl Log {
             edges: Vec::with_capacity(FEW_EDGES),
             pages,
             joins: Vec::new(),
+            postponed: Vec::new(),
             shelf: Default::default(),
         };
         Log {
             lock: CachePadded::new((AtomicBool::new(false), writer.into())),
             tail: AtomicU64::new(FIRST).into(),
             low: AtomicU64::new(FIRST).into(),
+            has_postponed: AtomicBool::new(false).into(),
             slots,
         }
     }
@@ -134,6 +140,24 @@ impl Log {
         while self.lock.0.load(Relaxed) || self.lock.0.swap(true, Acquire) {
             snooze(&backoff);
         }
+    }
+
+    /// True if a task below a tail that this thread has read is still postponed.
+    #[inline(always)]
+    pub fn has_postponed(&self) -> bool {
+        self.has_postponed.load(Relaxed)
+    }
+
+    /// The postponed tasks, which the caller now owns.
+    pub fn take_postponed(&self) -> Vec<Taken<'_>> {
+        let mut locked = self.lock();
+        self.has_postponed.store(false, Relaxed);
+        // A copy, so that launchers need not allocate.
+        let ids = locked.postponed.clone();
+        locked.postponed.clear();
+        drop(locked);
+        // SAFETY: the list owned them.
+        ids.into_iter().map(|id| unsafe { self.slots.owned(id) }).collect()
     }
 
     /// The latest unfinished predecessor. Ids below `floor` are known to be done.
@@ -222,6 +246,16 @@ impl<'a> Locked<'a> {
             writer.next = writer.pages.turn(log);
         }
         (id, share)
+    }
+
+    /// Gives the next task, which is held, to whoever next reads the tail. Admitting it here would
+    /// cost the launcher a cache miss for each predecessor, and a turn at the queue's lock.
+    pub fn postpone_next(&mut self) {
+        if self.postponed.is_empty() {
+            self.0.has_postponed.store(true, Relaxed);
+        }
+        let id = self.next;
+        self.postponed.push(id);
     }
 
     /// Whether launches must be refused.

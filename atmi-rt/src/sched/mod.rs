@@ -40,6 +40,8 @@ struct Claims {
     /// A copy of the tail, and when it was made. Each look at the real one stalls the launcher.
     limit: AtomicU64,
     polled: AtomicU64,
+    /// When postponed tasks were last admitted.
+    admitted: AtomicU64,
 }
 
 pub struct Pool {
@@ -69,7 +71,8 @@ impl Pool {
             holds: Default::default(),
             sleep: sleep::Sleep::new().into(),
             mode: Default::default(),
-            claims: Claims { head: first(), limit: first(), polled: 0.into() }.into(),
+            claims: Claims { head: first(), limit: first(), polled: 0.into(), admitted: 0.into() }
+                .into(),
             queues: Default::default(),
             bell: Default::default(),
             guest: Mutex::new(lanes.add()).into(),

@@ -27,23 +27,43 @@ impl Queues {
     pub fn push(&self, id: Id, priority: i32) {
         match priority {
             0 => self.plain.push(id),
-            _ => {
-                let mut ranked = self.ranked.lock();
-                ranked.push((priority, Reverse(id)));
-                self.summarise(&ranked);
+            _ => self.push_ranked(&[(id, priority)]),
+        }
+    }
+
+    /// Queues tasks whose priorities are not the default.
+    pub fn push_ranked(&self, tasks: &[(Id, i32)]) {
+        let mut ranked = self.lock_ranked();
+        ranked.extend(tasks.iter().map(|&(id, priority)| (priority, Reverse(id))));
+        self.summarise(&ranked);
+    }
+
+    /// It is held for too short a time to sleep on.
+    fn lock_ranked(&self) -> parking_lot::MutexGuard<'_, BinaryHeap<(i32, Reverse<Id>)>> {
+        let backoff = crossbeam_utils::Backoff::new();
+        loop {
+            match self.ranked.try_lock() {
+                Some(ranked) => return ranked,
+                None => crate::sync::snooze(&backoff),
             }
         }
     }
 
     fn summarise(&self, ranked: &BinaryHeap<(i32, Reverse<Id>)>) {
-        self.summary.0.store(ranked.len(), SeqCst);
+        self.summary.0.store(ranked.len(), Release);
         self.summary.1.store(ranked.peek().map_or(0, |top| top.0), Relaxed);
+    }
+
+    /// The priority that a task needs to start ahead of those that wait here.
+    #[inline(always)]
+    pub fn bar(&self) -> i32 {
+        self.summary.1.load(Relaxed).max(0)
     }
 
     /// Whether a task with a priority above the default is waiting.
     #[inline(always)]
     pub fn has_urgent(&self) -> bool {
-        self.summary.1.load(Relaxed) > 0
+        self.bar() > 0
     }
 
     /// Whether a task with any priority but the default is waiting.

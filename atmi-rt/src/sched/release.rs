@@ -6,9 +6,12 @@ use super::sleep::EVERYBODY;
 use super::slots::{Finished, Id, Taken};
 use crate::sync::atomic::{Ordering::*, fence};
 use crate::task::record::Record;
+use std::cmp::Reverse;
 
 /// One body in this many is timed while the pool is wide.
 const SAMPLE: u64 = 16;
+/// Nanoseconds between busy workers' looks at the postponed tasks. Each look stalls the launcher.
+const ADMISSION: u64 = 4_000;
 
 impl<'a> Seat<'a> {
     /// Runs a ready task, then one that it released, and so on.
@@ -51,21 +54,26 @@ impl<'a> Seat<'a> {
         finished
     }
 
-    /// Defers or queues each task that hung on `id`. May keep the oldest ready one.
+    /// Defers or queues each task that hung on `id`. May keep the first in rank.
     #[inline(never)]
     fn release(&self, id: Id, finished: Finished, may_keep: bool) -> Option<Taken<'a>> {
         let Seat { pool, worker, lane, .. } = *self;
         let driving = [EVERYBODY, worker.index].contains(&pool.sleep.driver.holder());
-        let may_keep = may_keep && driving && !pool.queues.has_urgent();
-        let (mut kept, mut queued) = (None::<Taken<'a>>, false);
+        pool.admit_if_due();
+        let bar = (may_keep && driving).then(|| pool.queues.bar());
+        let (mut kept, mut queued) = (None::<(Taken<'a>, i32)>, false);
         for mut task in pool.log.slots.released(finished) {
             if pool.log.defer(task, worker.floor.get()) {
                 continue;
             }
-            let priority = Record::of(task).note_ready();
-            if priority == 0 && may_keep {
-                let Some(other) = kept.replace(task) else { continue };
-                (kept, task) = if other.id < task.id { (Some(other), task) } else { (kept, other) };
+            let mut priority = Record::of(task).note_ready();
+            if bar.is_some_and(|bar| priority >= bar) {
+                let Some(other) = kept.replace((task, priority)) else { continue };
+                if (other.1, Reverse(other.0.id)) > (priority, Reverse(task.id)) {
+                    kept = Some(other);
+                } else {
+                    (task, priority) = other;
+                }
             }
             task.reopen();
             queued = true;
@@ -84,7 +92,7 @@ impl<'a> Seat<'a> {
         if finished.is_awaited() {
             pool.wakers.wake(id);
         }
-        kept
+        kept.map(|(task, _)| task)
     }
 }
 
@@ -117,6 +125,43 @@ impl Pool {
     pub fn admit(&self, task: Taken<'_>) {
         if !self.log.defer(task, 0) {
             self.enqueue(task);
+        }
+    }
+
+    /// Admits the tasks that launchers have postponed, all of which have priorities.
+    #[inline(always)]
+    pub fn admit_postponed(&self) {
+        if self.log.has_postponed() {
+            self.admit_batch();
+        }
+    }
+
+    /// The same, unless that has just been done.
+    #[inline(always)]
+    pub(super) fn admit_if_due(&self) {
+        if self.log.has_postponed() && self.now() >= self.claims.admitted.load(Relaxed) + ADMISSION
+        {
+            self.admit_batch();
+        }
+    }
+
+    #[inline(never)]
+    fn admit_batch(&self) {
+        self.claims.admitted.store(self.now(), Relaxed);
+        let tasks = self.log.take_postponed();
+        let floor = self.log.low.load(Acquire);
+        for tasks in tasks.chunks(64) {
+            tasks.iter().for_each(|task| crate::sync::prefetch_read(task.entry()));
+            let ready = tasks.iter().filter(|&&task| !self.log.defer(task, floor)).map(|&task| {
+                let priority = Record::of(task).note_ready();
+                task.reopen();
+                (task.id, priority)
+            });
+            let ready: smallvec::SmallVec<[_; 64]> = ready.collect();
+            if !ready.is_empty() {
+                self.queues.push_ranked(&ready);
+                self.announce();
+            }
         }
     }
 

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
 /// A task that is shorter stays on one core.
-const LEAST: u64 = 4_000;
+pub const LEAST: u64 = 4_000;
 /// The least work of a segment.
 const SEGMENT: u64 = 800;
 /// A longer segment is cut into pieces, so that a slow or late worker holds the others up little.

@@ -75,6 +75,7 @@ impl Pool {
                            queues; pass the data as an argument";
             return Err(Error::new(ErrorKind::Deadlock, message));
         }
+        self.admit_postponed();
         self.seated(|seat| {
             let helper = seat.filter(|seat| seat.has_stack());
             helper.inspect(|seat| seat.help(id));

@@ -47,7 +47,10 @@ impl Seat<'_> {
             };
             if busy {
                 idle = None;
-            } else if !idle.get_or_insert_with(Patience::new).spin(SPIN) {
+                continue;
+            }
+            self.worker.spent.release();
+            if !idle.get_or_insert_with(Patience::new).spin(SPIN) {
                 return false;
             }
         }
@@ -62,7 +65,7 @@ impl Seat<'_> {
         let others = pool.lanes.after(worker.index).take(if look_around { usize::MAX } else { 0 });
         let released =
             |lane: &Lane| lane.stocked.load(Relaxed).then(|| lane.ready.steal())?.success();
-        let hint = (pool.queues.has_urgent().then(|| pool.queues.pop_ranked(1)).flatten())
+        let hint = (self.pop_urgent())
             .or_else(|| self.pop_own())
             .or_else(|| pool.queues.pop_plain())
             .or_else(|| others.clone().find_map(released));
@@ -94,6 +97,12 @@ impl Seat<'_> {
         worker.rest.set((stolen.is_some() || ends_round(&ids)).into());
         self.drain(ids, wide);
         true
+    }
+
+    #[inline(always)]
+    fn pop_urgent(&self) -> Option<Id> {
+        self.pool.admit_if_due();
+        self.pool.queues.has_urgent().then(|| self.pool.queues.pop_ranked(1))?
     }
 
     fn pop_own(&self) -> Option<Id> {
@@ -131,6 +140,8 @@ impl Seat<'_> {
                         + if most == NARROW_CLAIM { NARROW_POLL } else { POLL };
                 limit = due.then(|| pool.log.tail.load(Acquire)).filter(|&tail| tail > head)?;
                 claims.polled.store(now, Relaxed);
+                // Once these ids are claimed, nothing else would keep a worker awake for them.
+                pool.admit_postponed();
                 claims.limit.fetch_max(limit, Release);
             }
             let end = limit.min(head + most);
@@ -154,9 +165,7 @@ impl Seat<'_> {
         let (mut id, mut waited, mut deferred) = (ids.start, false, 0);
         let mut fetched = Fetched::default();
         loop {
-            while pool.queues.has_urgent()
-                && let Some(urgent) = pool.queues.pop_ranked(1)
-            {
+            while let Some(urgent) = self.pop_urgent() {
                 self.run_hint(urgent, wide);
             }
             if let Some(task) = log.slots.take(id)

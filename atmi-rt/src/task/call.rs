@@ -70,12 +70,35 @@ impl<'a> Binding<'a> {
     }
 }
 
+/// How a recording gets a call's arguments for each replay.
+#[derive(Clone, Copy, Debug)]
+pub enum Repeat {
+    /// They are `Copy` and `Sync`.
+    Copy,
+    /// They are `Clone` and `Sync`.
+    Clone,
+    /// It cannot, for this reason.
+    Never(&'static str),
+}
+
+impl Repeat {
+    /// With one more argument, which is or is not `Copy`, and `Clone` and `Sync`.
+    pub const fn and(self, copy: bool, shared: bool, otherwise: &'static str) -> Repeat {
+        match self {
+            Repeat::Never(_) => self,
+            _ if !shared => Repeat::Never(otherwise),
+            _ if !copy => Repeat::Clone,
+            _ => self,
+        }
+    }
+}
+
 /// The by-value arguments of one launch, and the code that uses them.
 ///
 /// # Safety
 ///
 /// `run` and the GPU code use each buffer only as its [`Binding`] says, with its element type.
-/// A kernel with GPU code has only `Pod` buffers and returns `()`.
+/// `REPEAT` is true of its fields. A kernel with GPU code has only `Pod` buffers and returns `()`.
 pub unsafe trait Call: Send + Sized + 'static {
     /// What the body returns.
     type Output: Send + 'static;
@@ -91,6 +114,8 @@ pub unsafe trait Call: Send + Sized + 'static {
     const SCRATCH: bool = false;
     /// It takes a [`Context`].
     const CONTEXT: bool = false;
+    /// Whether it can be recorded.
+    const REPEAT: Repeat = Repeat::Never("its arguments cannot be cloned");
 
     /// The kernel, which outlives the task.
     fn kernel(&self) -> &Kernel;
@@ -101,6 +126,17 @@ pub unsafe trait Call: Send + Sized + 'static {
     ///
     /// `env` has the buffers that this call was launched with, and their accesses are granted.
     unsafe fn run(self, env: &Env<'_>) -> Result<Self::Output>;
+
+    /// A copy of the arguments.
+    ///
+    /// # Safety
+    ///
+    /// [`REPEAT`](Self::REPEAT) allows it.
+    unsafe fn duplicate(&self) -> Self {
+        assert!(matches!(Self::REPEAT, Repeat::Copy));
+        // SAFETY: its fields are `Copy`.
+        unsafe { std::ptr::read(self) }
+    }
 
     /// Gives each GPU argument, in order.
     fn encode(&self, _encoder: &mut Encoder<'_>) {}
@@ -121,6 +157,14 @@ pub(crate) struct Surroundings<'a> {
     pub implementation: usize,
     /// Wraps each part of a spread task, when it is traced.
     pub trace_part: Option<&'a TracePart<'a>>,
+}
+
+impl<'a> Surroundings<'a> {
+    /// For a body that needs only its grid.
+    pub fn bare(kernel: &'a Kernel, grid: &'a Grid) -> Self {
+        let scratch = std::ptr::slice_from_raw_parts_mut(std::ptr::dangling_mut(), 0);
+        Surroundings { kernel, grid, context: None, scratch, implementation: 0, trace_part: None }
+    }
 }
 
 pub(crate) type TracePart<'a> = dyn Fn(&dyn Fn()) + Sync + 'a;

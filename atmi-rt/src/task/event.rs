@@ -90,6 +90,7 @@ impl Event {
     pub fn state(&self) -> State {
         let engine = self.engine();
         if let Some(pool) = engine.as_ref().map(|engine| &engine.pool) {
+            pool.admit_postponed();
             // Each test is overtaken only by those after it.
             let state = if pool.holds.contains(self.id) {
                 State::Held

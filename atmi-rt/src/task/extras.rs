@@ -3,41 +3,61 @@
 use super::event::Event;
 use super::group::Membership;
 use super::kernel::Kernel;
-use super::shape::Request;
 use crate::error::Error;
 use crate::gpu::place::Booking;
 use crate::place::Place;
+use crate::replay::sequence::Sequence;
 use crate::sched::Id;
 use atmi_kernel::Grid;
-use std::borrow::Cow;
+use smallvec::SmallVec;
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::time::Instant;
 
-/// All that a plain CPU task does without.
+/// All that a plain CPU task does without. Each byte is written to the log at each launch.
 #[derive(Default)]
 pub struct Extras {
     /// Tasks whose failure fails this one.
-    pub after: Vec<Event>,
+    pub after: SmallVec<[Event; 1]>,
     pub priority: i32,
-    pub cores: Option<Vec<usize>>,
+    pub cores: Option<Box<[usize]>>,
     pub timed: bool,
     pub ready: Option<Instant>,
     pub group: Option<Membership>,
     /// Zero unless a task launched it.
     pub root: Id,
-    pub request: Request,
     pub grid: Option<Grid>,
+    /// The grid is the attribute's. Its author answers for the bounds of GPU code.
+    pub declared_grid: bool,
+    /// Placement must keep the grid's group.
+    pub fixed_group: bool,
     pub local_bytes: usize,
     pub place: Place,
-    /// The implementation that the launch named, and its index among those of its kind.
-    pub using: Option<Cow<'static, str>>,
+    /// The index of the implementation that the launch named, among those of its kind.
     pub implementation: Option<usize>,
     /// Why it will not run.
     pub failure: Option<Error>,
     /// Keeps an assembled kernel alive.
     pub kernel: Option<Arc<Kernel>>,
     pub booking: Option<Booking>,
+    /// What it runs, if it is a replay.
+    pub replay: Option<Arc<Sequence>>,
+}
+
+impl Extras {
+    /// The settings of a recorded launch, for one replay of it.
+    pub fn again(&self) -> Extras {
+        Extras {
+            after: SmallVec::new(),
+            cores: self.cores.clone(),
+            group: None,
+            failure: None,
+            kernel: self.kernel.clone(),
+            booking: None,
+            replay: None,
+            ..*self
+        }
+    }
 }
 
 /// Owns extras that lie in the log. On the heap, each would be allocated by a launcher and freed
@@ -49,11 +69,11 @@ impl Kept {
     ///
     /// `at` is aligned to 8 and has room for them, until the result is dropped. In the log, that
     /// means dropping it before its task is marked as done.
-    pub unsafe fn new(at: *mut u8, extras: Box<Extras>) -> Kept {
+    pub unsafe fn new(at: *mut u8, extras: Extras) -> Kept {
         const { assert!(align_of::<Extras>() <= 8) };
         // SAFETY: the caller's promise.
         unsafe {
-            at.cast::<Extras>().write(*extras);
+            at.cast::<Extras>().write(extras);
             Kept(NonNull::new_unchecked(at.cast()))
         }
     }

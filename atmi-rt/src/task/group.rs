@@ -7,14 +7,20 @@ use super::handle::Task;
 use crate::engine::Engine;
 use crate::error::{Error, Result, Unseen};
 use crate::place::Place;
+use crate::replay::tape::Tape;
 use crate::runtime::Runtime;
 use crate::sched::Until;
 use parking_lot::{Mutex, MutexGuard};
+use std::cell::RefCell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+/// What each launch writes comes first, and what each task reads comes over a cache line later.
 #[derive(Default)]
+#[repr(C)]
 pub struct Group {
+    members: Mutex<Members>,
+    failures: Mutex<Failures>,
     place: Place,
     ordered: bool,
     /// It holds the children of a task or a scope, and has no `TaskGroup`.
@@ -23,8 +29,8 @@ pub struct Group {
     cancellations: AtomicU64,
     /// The membership of the task or scope whose children these are.
     pub parent: Option<Membership>,
-    members: Mutex<Members>,
-    failures: Mutex<Failures>,
+    /// Where its launches go, if they are only recorded.
+    pub tape: Option<Arc<Tape>>,
 }
 
 #[derive(Default)]
@@ -66,6 +72,29 @@ impl Membership {
         let seen = failures.unseen.add(error);
         drop(failures);
         drop(seen);
+    }
+}
+
+/// The memberships of tasks that a worker has run. Dropping each at once would take the group's
+/// counter from the launcher's cache at every task.
+#[derive(Default)]
+pub struct Spent(RefCell<Vec<Membership>>);
+
+impl Spent {
+    const MOST: usize = 128;
+
+    pub fn add(&self, membership: Membership) {
+        self.0.borrow_mut().push(membership);
+        if self.0.borrow().len() >= Self::MOST {
+            self.release();
+        }
+    }
+
+    pub fn release(&self) {
+        // A group may hold the user's errors, whose destructors can run tasks.
+        while let Some(membership) = { self.0.borrow_mut().pop() } {
+            drop(membership);
+        }
     }
 }
 
@@ -114,6 +143,16 @@ impl Group {
             members: members.into(),
             ..Default::default()
         })
+    }
+
+    /// For a recording, which takes its default place from the group around it.
+    pub fn recording(around: Option<&Group>, tape: Arc<Tape>) -> Arc<Group> {
+        let place = around.map_or(Place::Any, |around| around.place);
+        Arc::new(Group { place, tape: Some(tape), ..Default::default() })
+    }
+
+    pub fn is_ordered(&self) -> bool {
+        self.ordered
     }
 
     pub fn is_users(&self) -> bool {

@@ -16,6 +16,9 @@ impl<R> Output<R> {
         Output(Self::NEEDS_PLACE.then(Default::default))
     }
 
+    /// For a result that is dropped.
+    pub const NOWHERE: Self = Output(None);
+
     #[inline(always)]
     fn place(&self) -> Option<&Mutex<Option<R>>> {
         self.0.as_deref().filter(|_| Self::NEEDS_PLACE)

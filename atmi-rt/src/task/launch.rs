@@ -6,8 +6,9 @@ use super::event::Dependency;
 use super::extras::Extras;
 use super::handle::{Output, Task};
 use super::record::Draft;
+use super::shape::Request;
 use super::stored::Stored;
-use super::submit::{self, Manner};
+use super::submit::{self, Manner, Settings};
 use crate::error::{Error, Result};
 use crate::place::Place;
 use crate::runtime::Runtime;
@@ -21,51 +22,56 @@ use std::marker::PhantomData;
 pub struct Launch<'a, C, B> {
     call: C,
     bindings: B,
-    place: Place,
-    extras: Option<Box<Extras>>,
+    settings: Settings,
     buffers: PhantomData<Binding<'a>>,
 }
 
 impl<'a, C: Call, B: AsRef<[Binding<'a>]>> Launch<'a, C, B> {
     #[inline(always)]
     pub(crate) fn new(call: C, bindings: B) -> Self {
-        Launch { call, bindings, place: Place::Any, extras: None, buffers: PhantomData }
+        Launch { call, bindings, settings: Settings::default(), buffers: PhantomData }
     }
 
     #[inline]
     pub(crate) fn with(mut self, change: impl FnOnce(&mut Extras)) -> Self {
-        change(self.extras.get_or_insert_default());
+        change(&mut self.settings.rest().1);
+        self
+    }
+
+    #[inline]
+    fn asking(mut self, change: impl FnOnce(&mut Request)) -> Self {
+        change(&mut self.settings.rest().0);
         self
     }
 
     /// Says where it runs. [`Place::Any`] leaves that to its group, and then to the runtime.
     #[inline(always)]
     pub fn on(mut self, place: Place) -> Self {
-        self.place = place;
+        self.settings.place = place;
         self
     }
 
     /// Starts it only after a task, an event or all that a group holds so far. If that fails, so
     /// does this.
     pub fn after(self, earlier: &(impl Dependency + ?Sized)) -> Self {
-        self.with(|extras| earlier.add_events(&mut extras.after))
+        let mut events = Vec::new();
+        earlier.add_events(&mut events);
+        self.with(|extras| extras.after.extend(events))
     }
 
     /// Sets the work-items along one to three axes, in place of the attribute's.
     pub fn grid(self, size: impl Into<Dims>) -> Self {
-        self.with(|extras| {
-            (extras.request.size, extras.request.declared) = (Some(size.into()), false)
-        })
+        self.asking(|request| (request.size, request.declared) = (Some(size.into()), false))
     }
 
     /// Sets the global id of the first work-item.
     pub fn offset(self, offset: impl Into<Dims>) -> Self {
-        self.with(|extras| extras.request.offset = Some(offset.into()))
+        self.asking(|request| request.offset = Some(offset.into()))
     }
 
     /// Sets the work-items of a work-group. The default has up to 256.
     pub fn group(self, size: impl Into<Dims>) -> Self {
-        self.with(|extras| extras.request.group = Some(size.into()))
+        self.asking(|request| request.group = Some(size.into()))
     }
 
     /// Gives each work-group on a GPU local memory besides what its code declares.
@@ -76,12 +82,14 @@ impl<'a, C: Call, B: AsRef<[Binding<'a>]>> Launch<'a, C, B> {
     /// Only the first call counts, which is the stub's.
     #[doc(hidden)]
     pub fn group_needs(self, needs: atmi_kernel::GroupNeeds) -> Self {
-        self.with(|extras| _ = extras.request.needs.get_or_insert(needs))
+        self.asking(|request| _ = request.needs.get_or_insert(needs))
     }
 
     /// Among ready tasks, higher priorities start first. The default is 0.
-    pub fn priority(self, priority: i32) -> Self {
-        self.with(|extras| extras.priority = priority)
+    #[inline(always)]
+    pub fn priority(mut self, priority: i32) -> Self {
+        self.settings.priority = priority;
+        self
     }
 
     /// Runs it on the CPU, on these cores only. They are numbered as in [`Machine::cores`].
@@ -94,7 +102,7 @@ impl<'a, C: Call, B: AsRef<[Binding<'a>]>> Launch<'a, C, B> {
     /// Picks one implementation: `"cpu"` for the body, the name in a `gpu = "name"`, or an id of
     /// an [`AssembledKernel`](crate::AssembledKernel).
     pub fn using(self, implementation: impl Into<Cow<'static, str>>) -> Self {
-        self.with(|extras| extras.using = Some(implementation.into()))
+        self.asking(|request| request.using = Some(implementation.into()))
     }
 
     /// Keeps its [`TaskTimes`](crate::TaskTimes).
@@ -104,7 +112,7 @@ impl<'a, C: Call, B: AsRef<[Binding<'a>]>> Launch<'a, C, B> {
 
     #[doc(hidden)]
     pub fn declared_grid(self, size: impl Into<Dims>) -> Self {
-        self.grid(size).with(|extras| extras.request.declared = true)
+        self.asking(|request| (request.size, request.declared) = (Some(size.into()), true))
     }
 
     /// Makes the launch fail.
@@ -121,17 +129,17 @@ impl<'a, C: Call, B: AsRef<[Binding<'a>]>> Launch<'a, C, B> {
     pub fn launch(self, runtime: &Runtime) -> Result<Task<C::Output>> {
         let (kernel, engine) = (self.call.kernel(), &*runtime.engine);
         let on_cpu = kernel.has_cpu
-            && match self.place {
+            && match self.settings.place {
                 Place::Cpu => true,
                 Place::Any => !kernel.has_gpu || engine.gpus.is_empty(),
                 Place::Gpu(_) => false,
             };
-        let plain = !(C::PER_ITEM || C::SCRATCH || C::CONTEXT) && self.extras.is_none();
+        let plain = !(C::PER_ITEM || C::SCRATCH || C::CONTEXT) && self.settings.are_plain();
         if !(plain && on_cpu && runtime.group.is_none() && !Frame::is_inside_any()) {
             return self.submit(runtime, Manner::Blocking);
         }
-        // It is empty, which the compiler does not see.
-        std::mem::forget(self.extras);
+        // They are empty, which the compiler does not see.
+        std::mem::forget(self.settings);
         let bindings = self.bindings.as_ref();
         submit::check_bindings(engine, kernel, bindings)?;
         let output = Output::new();
@@ -153,13 +161,10 @@ impl<'a, C: Call, B: AsRef<[Binding<'a>]>> Launch<'a, C, B> {
 
     #[inline(never)]
     fn submit(self, runtime: &Runtime, manner: Manner) -> Result<Task<C::Output>> {
-        let Launch { call, bindings, place, extras, .. } = self;
-        let (mut extras, traits) = (extras.unwrap_or_default(), Stored::<C>::VTABLE.traits);
-        extras.place = place;
-        submit::prepare(runtime, call.kernel(), traits, bindings.as_ref(), &mut extras)?;
+        let Launch { call, bindings, settings, .. } = self;
         let output = Output::new();
         let mut stored = Stored::new(call, output.clone());
-        let event = submit::general(runtime, stored.erase(), bindings.as_ref(), extras, manner)?;
+        let event = submit::launch(runtime, stored.erase(), bindings.as_ref(), settings, manner)?;
         Ok(Task::new(event, output))
     }
 }

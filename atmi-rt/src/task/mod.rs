@@ -12,6 +12,7 @@ pub mod handle;
 pub mod kernel;
 pub mod launch;
 pub mod ledger;
+pub mod original;
 pub mod promise;
 pub mod record;
 pub mod run;

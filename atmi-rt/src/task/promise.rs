@@ -119,6 +119,7 @@ impl Runtime {
     ///
     /// [`wait_all`](Self::wait_all) waits for the tasks that follow it, but not for itself.
     pub fn promise<R: Send + 'static>(&self) -> Result<(Promise<R>, Task<R>)> {
+        self.refuse_while_recording("a promise")?;
         let locked = submit::open(&self.engine)?;
         let (engine, id) = (Arc::downgrade(&self.engine), locked.next);
         let pledge = Arc::new(Pledge { engine, id, ended: false.into() });
@@ -129,6 +130,7 @@ impl Runtime {
 
     /// A task that is done when all of these tasks or groups are, and fails if one does.
     pub fn all_of(&self, earlier: &[&dyn Dependency]) -> Result<Task<()>> {
+        self.refuse_while_recording("`all_of`")?;
         let mut events = Vec::new();
         earlier.add_events(&mut events);
         marker(&self.engine, events)
@@ -137,6 +139,7 @@ impl Runtime {
     /// A task that is done when the first of these tasks or groups succeeds, and gives its index.
     /// It fails only if all do.
     pub fn any_of(&self, earlier: &[&dyn Dependency]) -> Result<Task<usize>> {
+        self.refuse_while_recording("`any_of`")?;
         if earlier.is_empty() {
             return Err(Error::invalid("`any_of` needs at least one task, or it would never end"));
         }

@@ -91,6 +91,14 @@ impl Operand {
         }
     }
 
+    /// Readies it for a use on the host whose predecessors are done.
+    pub fn bring_home(&self) -> crate::Result<()> {
+        if !self.storage().is_roaming() {
+            return Ok(());
+        }
+        self.storage().bring_home(self.elements(), self.mode())
+    }
+
     /// From its first element to its last, gaps included.
     pub fn elements(&self) -> Range<usize> {
         let start = self.storage().index_of(self.address);
@@ -118,7 +126,7 @@ const NOTE_BITS: u32 = 2;
 /// A record that is about to be written.
 pub struct Draft<'a> {
     pub payload: Erased<'a>,
-    pub extras: Option<Box<Extras>>,
+    pub extras: Option<Extras>,
     pub chore: bool,
 }
 

@@ -31,7 +31,7 @@ pub unsafe fn run(engine: &Engine, task: Taken<'_>) {
     let record = Record::of(task);
     if record.is_careful() | task.cancelled | engine.is_careful() {
         // SAFETY: the caller's promise.
-        return unsafe { Job::new(engine, task) }.run_on_cpu();
+        return unsafe { run_carefully(engine, task) };
     }
     let (id, env) = (task.id, Env { operands: record.operands(), surroundings: None });
     let outcome = Frame::innermost(|parent| {
@@ -44,12 +44,36 @@ pub unsafe fn run(engine: &Engine, task: Taken<'_>) {
     }
 }
 
+/// # Safety
+///
+/// As for [`run`].
+#[inline(never)]
+unsafe fn run_carefully(engine: &Engine, task: Taken<'_>) {
+    // SAFETY: the caller's promise.
+    let mut job = unsafe { Job::new(engine, task) };
+    match job.extras.as_ref().and_then(|extras| extras.replay.as_deref()) {
+        Some(sequence) => crate::replay::run(&job, sequence),
+        None => job.run_on_cpu(),
+    }
+    if let Some(membership) = job.extras.as_mut().and_then(|extras| extras.group.take()) {
+        Seat::innermost(|seat| seat.map(|seat| seat.worker.spent.add(membership)));
+    }
+}
+
 /// Poisons what the task would have written, and tells those who wait.
 #[cold]
 fn fail(engine: &Engine, task: Taken<'_>, error: &Error) {
-    for operand in Record::of(task).operands().iter().filter(|operand| operand.mode().writes()) {
+    poison_outputs(Record::of(task).operands().iter().copied(), error);
+    report(engine, task, error);
+}
+
+pub fn poison_outputs(operands: impl Iterator<Item = Operand>, error: &Error) {
+    for operand in operands.filter(|operand| operand.mode().writes()) {
         operand.storage().poison(operand.elements(), error);
     }
+}
+
+fn report(engine: &Engine, task: Taken<'_>, error: &Error) {
     // SAFETY: an unfinished task's page holds its ledger.
     unsafe { &*task.ledger() }.write(task.id, |note| note.failure = Some(error.clone()));
     engine.note_failure(error);
@@ -79,6 +103,10 @@ impl<'a> Job<'a> {
         // SAFETY: the arguments have not been consumed.
         let kernel = unsafe { (record.vtable().kernel)(record.payload()) };
         Job { engine, task, record, extras: record.take_extras(), kernel, has_arguments: true }
+    }
+
+    pub fn engine(&self) -> &'a Engine {
+        self.engine
     }
 
     pub fn kernel(&self) -> &Kernel {
@@ -151,17 +179,15 @@ impl<'a> Job<'a> {
         operands.try_for_each(|operand| operand.storage().check(operand.elements(), operand.mode()))
     }
 
-    fn run_on_cpu(mut self) {
+    fn run_on_cpu(&mut self) {
         let engine = self.engine;
         if self.record.is_chore() {
             engine.uncounted.fetch_add(1, Relaxed);
             return self.run_body(&[], false).unwrap_or_else(|e| fail(engine, self.task, &e));
         }
         let record = self.record;
-        let fetch =
-            |operand: &Operand| operand.storage().bring_home(operand.elements(), operand.mode());
-        if let Err(error) = self.check().and_then(|()| record.operands().iter().try_for_each(fetch))
-        {
+        let fetch = |()| record.operands().iter().try_for_each(Operand::bring_home);
+        if let Err(error) = self.check().and_then(fetch) {
             engine.uncounted.fetch_add(1, Relaxed);
             return self.settle(Err(error));
         }
@@ -224,7 +250,7 @@ impl<'a> Job<'a> {
     }
 
     /// Runs the user's code as a part of this task, so that a wait for itself is recognised.
-    fn inside<R>(&self, work: impl FnOnce() -> R) -> R {
+    pub fn inside<R>(&self, work: impl FnOnce() -> R) -> R {
         let (pool, id, extras) = (&self.engine.pool, self.task.id, self.extras.as_deref());
         let root = extras.map(|extras| extras.root).filter(|&root| root != 0).unwrap_or(id);
         let cores = extras.and_then(|extras| extras.cores.as_deref());
@@ -285,11 +311,18 @@ impl<'a> Job<'a> {
             }
             Ok(()) => {}
             Err(error) => {
-                fail(self.engine, self.task, &error);
-                if let Some(group) = self.extras.as_ref().and_then(|extras| extras.group.as_ref()) {
-                    group.note_failure(&error);
-                }
+                poison_outputs(self.record.operands().iter().copied(), &error);
+                self.report(&error);
             }
+        }
+    }
+
+    /// Tells those who wait for it, or for its group, that it has failed.
+    #[cold]
+    pub fn report(&self, error: &Error) {
+        report(self.engine, self.task, error);
+        if let Some(group) = self.extras.as_ref().and_then(|extras| extras.group.as_ref()) {
+            group.note_failure(error);
         }
     }
 }

@@ -5,11 +5,12 @@ use super::kernel::Kernel;
 use super::stored::Traits;
 use crate::error::Result;
 use atmi_kernel::{Dims, Grid, GroupNeeds};
+use std::borrow::Cow;
 
 /// Work-items in a group that nobody has chosen.
 const DEFAULT_GROUP: usize = 256;
 
-/// What the attribute and the builder said.
+/// What the attribute and the builder said, and only the launch itself needs.
 #[derive(Default)]
 pub struct Request {
     pub size: Option<Dims>,
@@ -19,9 +20,20 @@ pub struct Request {
     pub group: Option<Dims>,
     /// For a kernel that takes a `Group`.
     pub needs: Option<GroupNeeds>,
+    /// The name of an implementation.
+    pub using: Option<Cow<'static, str>>,
 }
 
 impl Request {
+    pub const NONE: Request = Request {
+        size: None,
+        declared: false,
+        offset: None,
+        group: None,
+        needs: None,
+        using: None,
+    };
+
     /// `exact` forbids a partial group, since GPU code would run past the end.
     pub fn resolve(
         &self,
@@ -121,11 +133,11 @@ fn default_group(size: [usize; 3], exact: bool) -> [usize; 3] {
     std::array::from_fn(|axis| {
         // No GPU takes more than 64 along z.
         let most = size[axis].clamp(1, if axis == 2 { room.min(64) } else { room });
-        let extent = (1..=most)
-            .rev()
-            .find(|extent| !exact || size[axis].is_multiple_of(*extent))
-            .unwrap_or(1);
-        room /= extent;
+        let fits = |extent: usize| extent == size[axis] || size[axis].is_multiple_of(extent);
+        let extent = (2..=most).rfind(|&extent| !exact || fits(extent)).unwrap_or(1);
+        if extent > 1 {
+            room /= extent;
+        }
         extent
     })
 }

@@ -1,13 +1,13 @@
 //! A call's by-value arguments as they lie in the log, and the functions that know their type.
 
-use super::call::{Call, Env};
+use super::call::{Call, Env, Repeat};
 use super::handle::Output;
 use super::kernel::Kernel;
 use crate::cuda::call::HostFunction;
 use crate::error::{Error, Result};
 use crate::gpu::arguments::Encoder;
 use atmi_kernel::ReductionNeeds;
-use std::mem::ManuallyDrop;
+use std::mem::{ManuallyDrop, MaybeUninit};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// Larger arguments are boxed, so that the log stays dense.
@@ -22,6 +22,9 @@ pub struct Traits {
     pub reductions: &'static ReductionNeeds,
     pub scratch: bool,
     pub context: bool,
+    pub repeat: Repeat,
+    /// `call` leaves a copy from `duplicate` as it was.
+    pub runs_in_place: bool,
 }
 
 /// The functions take a [`Stored`] of the right type. `call` and `discard` consume it.
@@ -31,6 +34,8 @@ pub struct VTable {
     pub kernel: unsafe fn(*mut u8) -> *const Kernel,
     pub encode: unsafe fn(*mut u8, &mut Encoder<'_>),
     pub bind: unsafe fn(*mut u8, usize) -> HostFunction,
+    /// Writes a copy, whose result goes nowhere, to the second address.
+    pub duplicate: Option<unsafe fn(*mut u8, *mut u8)>,
     /// A multiple of 8.
     pub bytes: usize,
     pub traits: Traits,
@@ -57,6 +62,7 @@ impl<C: Call> Stored<C> {
         kernel: Self::kernel,
         encode: Self::encode,
         bind: Self::bind,
+        duplicate: if matches!(C::REPEAT, Repeat::Never(_)) { None } else { Some(Self::duplicate) },
         bytes: if Self::INLINE { size_of::<Self>() } else { 8 },
         traits: Traits {
             per_item: C::PER_ITEM,
@@ -65,6 +71,8 @@ impl<C: Call> Stored<C> {
             reductions: &C::REDUCTIONS,
             scratch: C::SCRATCH,
             context: C::CONTEXT,
+            repeat: C::REPEAT,
+            runs_in_place: Self::INLINE && matches!(C::REPEAT, Repeat::Copy),
         },
     };
 
@@ -125,6 +133,14 @@ impl<C: Call> Stored<C> {
         unsafe { (*Self::payload(stored)).call.kernel() }
     }
 
+    unsafe fn duplicate(stored: *mut u8, to: *mut u8) {
+        // SAFETY: it has not been consumed, and `to` has room for what the log would hold.
+        unsafe {
+            let copy = Self::new((*Self::payload(stored)).call.duplicate(), Output::NOWHERE);
+            if Self::INLINE { to.cast::<Self>().write(copy) } else { *to.cast() = copy.boxed }
+        }
+    }
+
     unsafe fn encode(stored: *mut u8, encoder: &mut Encoder<'_>) {
         // SAFETY: it has not been consumed.
         unsafe { (*Self::payload(stored)).call.encode(encoder) }
@@ -148,7 +164,14 @@ pub struct Erased<'a> {
     stored: std::marker::PhantomData<&'a mut ()>,
 }
 
-impl Erased<'_> {
+impl<'a> Erased<'a> {
+    /// # Safety
+    ///
+    /// The words hold a [`Stored`] of that type, which the caller gives up.
+    pub unsafe fn new(vtable: &'static VTable, words: &'a mut [MaybeUninit<u64>]) -> Self {
+        Erased { vtable, bytes: words.as_mut_ptr().cast(), stored: std::marker::PhantomData }
+    }
+
     #[cold]
     pub fn discard(self) {
         // SAFETY: this consumes the only holder.

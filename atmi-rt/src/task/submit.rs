@@ -6,11 +6,13 @@ use super::event::Event;
 use super::extras::Extras;
 use super::kernel::Kernel;
 use super::record::{Draft, Record};
+use super::shape::Request;
 use super::stored::{Erased, Traits};
 use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result};
 use crate::order::Access;
 use crate::place::Place;
+use crate::replay::tape::Tape;
 use crate::runtime::Runtime;
 use crate::sched::frame::Frame;
 use crate::sched::holds::Hold;
@@ -24,6 +26,26 @@ pub enum Manner {
     Blocking,
     NeverBlocking,
     Deferred,
+}
+
+/// What a launch's builder has been told.
+#[derive(Default)]
+pub struct Settings {
+    pub place: Place,
+    pub priority: i32,
+    rest: Option<Box<(Request, Extras)>>,
+}
+
+impl Settings {
+    pub fn rest(&mut self) -> &mut (Request, Extras) {
+        self.rest.get_or_insert_default()
+    }
+
+    /// Whether they say no more than a place.
+    #[inline(always)]
+    pub fn are_plain(&self) -> bool {
+        self.priority == 0 && self.rest.is_none()
+    }
 }
 
 /// Past this many buffers, sorting finds overlaps sooner than comparing all pairs.
@@ -87,40 +109,97 @@ fn explain_bindings(engine: &Engine, kernel: &Kernel, bindings: &[Binding<'_>]) 
     Ok(())
 }
 
+/// Checks and launches any task.
+pub fn launch(
+    runtime: &Runtime,
+    payload: Erased<'_>,
+    bindings: &[Binding<'_>],
+    Settings { place, priority, mut rest }: Settings,
+    manner: Manner,
+) -> Result<Event> {
+    let (request, mut extras) = match rest.as_deref_mut() {
+        Some((request, extras)) => (&*request, std::mem::take(extras)),
+        None => (&Request::NONE, Extras::default()),
+    };
+    (extras.place, extras.priority) = (place, priority);
+    // SAFETY: the arguments have not been consumed.
+    let kernel = unsafe { &*(payload.vtable.kernel)(payload.bytes) };
+    let (engine, traits) = (&*runtime.engine, &payload.vtable.traits);
+    let check = |tape: &Tape| tape.check((kernel, traits.repeat), bindings, &mut extras, manner);
+    let checked = runtime.tape().map(check).transpose().and_then(|after| {
+        prepare(runtime, kernel, *traits, bindings, request, &mut extras).map(|()| after)
+    });
+    match checked {
+        Ok(None) => {}
+        Ok(Some(after)) => {
+            return runtime.tape().expect("it checked").add(payload, bindings, extras, after);
+        }
+        Err(error) => {
+            payload.discard();
+            return Err(error);
+        }
+    }
+    keep_quick_on_cpu(engine, kernel, bindings, &mut extras);
+    let may_leave = extras.place != Place::Cpu;
+    general(runtime, payload, bindings, extras, manner, |locked| {
+        if may_leave {
+            // SAFETY: the launch lock of their runtime is held.
+            bindings.iter().for_each(|binding| unsafe { binding.view.storage().roam() });
+        }
+        order(engine, locked, bindings.iter().copied())
+    })
+}
+
+/// Spares the executor a launch that may run anywhere, if placing it would cost more than it can save.
+pub fn keep_quick_on_cpu(
+    engine: &Engine,
+    kernel: &Kernel,
+    bindings: &[Binding<'_>],
+    extras: &mut Extras,
+) {
+    let has_choice =
+        extras.place == Place::Any && kernel.has_cpu && extras.implementation.is_none();
+    if has_choice && crate::gpu::place::stays_on_cpu(engine, kernel, bindings, extras) {
+        extras.place = Place::Cpu;
+    }
+}
+
 /// Checks all that a launch has asked for, and settles its grid, its implementation and whether
 /// it may leave the CPU.
-pub fn prepare(
+fn prepare(
     runtime: &Runtime,
     kernel: &Kernel,
     traits: Traits,
     bindings: &[Binding<'_>],
+    request: &Request,
     extras: &mut Extras,
 ) -> Result<()> {
     let engine = &*runtime.engine;
     extras.failure.take().map_or(Ok(()), Err)?;
     check_bindings(engine, kernel, bindings)?;
     if extras.after.iter().any(|event| !event.belongs_to(engine)) {
-        return Err(
-            kernel.refusal("it follows a task of another runtime; link them with a promise")
-        );
+        return Err(kernel.refusal(
+            "it follows a task of another runtime, or a recorded one; link them with a promise",
+        ));
     }
     if traits.scratch && engine.scratch.is_none() {
         return Err(kernel.refusal("it takes `#[scratch]`; set that up with `Builder::scratch`"));
     }
     extras.cores.as_ref().map_or(Ok(()), |cores| check_cores(kernel, cores))?;
 
-    let (has_cpu, has_gpu) = choose_implementation(kernel, extras)?;
+    let (has_cpu, has_gpu) = choose_implementation(kernel, request, extras)?;
     let default = runtime.group.as_ref().map_or(Place::Any, |group| group.place());
     // A group's place is a default, so it gives way where the kernel cannot follow it.
     let can_follow = if default == Place::Cpu { has_cpu } else { has_gpu };
     let asked = if extras.place == Place::Any && can_follow { default } else { extras.place };
     let may_leave = has_gpu && asked != Place::Cpu;
-    extras.grid = extras.request.resolve(kernel, bindings, may_leave && !traits.knows_length)?;
-    extras.grid.map_or(Ok(()), |grid| super::shape::check_offset(kernel, &grid, traits))?;
+    extras.grid = request.resolve(kernel, bindings, may_leave && !traits.knows_length)?;
+    (extras.declared_grid, extras.fixed_group) = (request.declared, request.group.is_some());
+    extras.grid.iter().try_for_each(|grid| super::shape::check_offset(kernel, grid, traits))?;
     if traits.per_item && extras.grid.is_none() {
         return Err(kernel.refusal("it runs for each work-item, but has no grid; call `grid`"));
     }
-    super::work_groups::prepare(kernel, bindings, extras)?;
+    super::work_groups::prepare(kernel, bindings, request, extras)?;
     extras.place = match asked {
         Place::Cpu if !has_cpu => {
             return Err(kernel.refusal("it has no CPU implementation to run there"));
@@ -135,11 +214,6 @@ pub fn prepare(
             return Err(engine.no_gpu(&kernel.name, 0));
         }
         Place::Any if !has_gpu || engine.gpus.is_empty() => Place::Cpu,
-        Place::Any
-            if has_cpu && crate::gpu::place::stays_on_cpu(engine, kernel, bindings, extras) =>
-        {
-            Place::Cpu
-        }
         place => place,
     };
     // Pinned memory is the host's, and a GPU uses it where it is.
@@ -163,8 +237,12 @@ fn check_cores(kernel: &Kernel, cores: &[usize]) -> Result<()> {
 }
 
 /// Whether the launch has a CPU implementation and a GPU one to choose from.
-fn choose_implementation(kernel: &Kernel, extras: &mut Extras) -> Result<(bool, bool)> {
-    let Some(name) = extras.using.as_deref() else {
+fn choose_implementation(
+    kernel: &Kernel,
+    request: &Request,
+    extras: &mut Extras,
+) -> Result<(bool, bool)> {
+    let Some(name) = request.using.as_deref() else {
         return Ok((kernel.has_cpu, kernel.has_gpu));
     };
     let (cpu, gpu) = (kernel.cpu_names(), kernel.gpu_names());
@@ -182,7 +260,11 @@ fn choose_implementation(kernel: &Kernel, extras: &mut Extras) -> Result<(bool, 
 /// Makes the next task follow the tasks that its buffers conflict with. True if any of the
 /// buffers may have copies on a GPU.
 #[inline(always)]
-pub fn order(engine: &Engine, locked: &mut Locked<'_>, bindings: &[Binding<'_>]) -> bool {
+pub fn order<'a>(
+    engine: &Engine,
+    locked: &mut Locked<'_>,
+    bindings: impl IntoIterator<Item = Binding<'a>>,
+) -> bool {
     let (slots, writer) = (locked.slots(), &mut **locked);
     // A trace shows the edges to finished tasks too.
     let prune = engine.recorder.is_none();
@@ -252,7 +334,7 @@ pub fn plain(engine: &Engine, draft: Draft<'_>, bindings: &[Binding<'_>]) -> Res
             return Err(error);
         }
     };
-    let roaming = order(engine, &mut locked, bindings);
+    let roaming = order(engine, &mut locked, bindings.iter().copied());
     let event = append(&mut locked, draft, bindings, roaming, false);
     let crowded = locked.pages.crowded;
     engine.pool.publish(locked, event.id, false);
@@ -262,13 +344,16 @@ pub fn plain(engine: &Engine, draft: Draft<'_>, bindings: &[Binding<'_>]) -> Res
     Ok(event)
 }
 
-/// Launches any task that [`prepare`] has passed.
+/// Launches any task that [`prepare`] has passed. `follow` gathers the edges that its data needs,
+/// and says whether that may have copies on a GPU.
+#[inline(always)]
 pub fn general(
     runtime: &Runtime,
     payload: Erased<'_>,
     bindings: &[Binding<'_>],
-    mut extras: Box<Extras>,
+    mut extras: Extras,
     manner: Manner,
+    follow: impl FnOnce(&mut Locked<'_>) -> bool,
 ) -> Result<Event> {
     let (engine, pool) = (&*runtime.engine, &runtime.engine.pool);
     let mut members = runtime.group.as_ref().map(|group| group.enrol(&mut extras));
@@ -282,25 +367,25 @@ pub fn general(
     };
     let (id, on_cpu) = (locked.next, extras.place == Place::Cpu);
     extras.root = descend(engine, &mut locked);
-    if !on_cpu {
-        // SAFETY: the launch lock of their runtime is held.
-        bindings.iter().for_each(|binding| unsafe { binding.view.storage().roam() });
-    }
-    let roaming = order(engine, &mut locked, bindings);
+    let roaming = follow(&mut locked);
     locked.edges.extend(extras.after.iter().map(|event| event.id));
     // Workers meet tasks in launch order, which is too late for these.
     let held = !on_cpu || extras.priority != 0 || extras.timed || manner == Manner::Deferred;
+    let postponed = held && on_cpu && !extras.timed && manner != Manner::Deferred;
+    if postponed {
+        locked.postpone_next();
+    }
     if manner == Manner::Deferred {
         pool.holds.insert(id, Hold::Pending(Arc::new(Gate::new(&runtime.engine, id))));
     }
     let draft = Draft { payload, extras: Some(extras), chore: false };
     let event = append(&mut locked, draft, bindings, roaming, held);
     let crowded = locked.pages.crowded;
-    pool.publish(locked, id, held);
+    pool.publish(locked, id, held && !postponed);
     members.iter_mut().for_each(|members| members.add(engine, &event));
     drop(members);
 
-    if held && manner != Manner::Deferred {
+    if held && !postponed && manner != Manner::Deferred {
         // SAFETY: a held task belongs to its launcher.
         start(engine, unsafe { pool.log.slots.owned(id) });
     }

@@ -3,6 +3,7 @@
 use super::call::{Binding, Each};
 use super::extras::Extras;
 use super::kernel::Kernel;
+use super::shape::Request;
 use crate::error::Result;
 use atmi_kernel::{Grid, GroupNeeds};
 
@@ -12,14 +13,19 @@ const MOST_LOCAL_BYTES: usize = 16 << 20;
 
 /// Checks the settled grid, and asks for the local memory that the body needs on a GPU. Each GPU's
 /// own limits, which are lower, are checked when the task is placed.
-pub fn prepare(kernel: &Kernel, bindings: &[Binding<'_>], extras: &mut Extras) -> Result<()> {
-    let (Some(needs), Some(grid)) = (extras.request.needs, extras.grid) else { return Ok(()) };
-    check_shape(kernel, &needs, &grid)?;
+pub fn prepare(
+    kernel: &Kernel,
+    bindings: &[Binding<'_>],
+    request: &Request,
+    extras: &mut Extras,
+) -> Result<()> {
+    let (Some(needs), Some(grid)) = (&request.needs, &extras.grid) else { return Ok(()) };
+    check_shape(kernel, needs, grid)?;
     for (index, binding) in bindings.iter().enumerate() {
-        check_buffer(kernel, &grid, index, binding)?;
+        check_buffer(kernel, grid, index, binding)?;
     }
     // The buffers fit this group, so placement must not choose another.
-    extras.request.group = Some(grid.group.into());
+    extras.fixed_group = true;
     if needs.on_gpu {
         extras.local_bytes = extras.local_bytes.max(needs.gpu_bytes(grid.group_items()));
     }

@@ -19,6 +19,12 @@ pub trait ProbeDefaults {
     const IS_INTEGER: bool = false;
     const IS_FLOAT: bool = false;
     const IS_RESULT: bool = false;
+    const IS_COPY: bool = false;
+    const IS_SHARED: bool = false;
+
+    fn duplicate<T>(_: &T) -> T {
+        unreachable!("a recording refuses what it cannot clone")
+    }
 }
 
 impl<T> ProbeDefaults for Probe<T> {}
@@ -33,6 +39,19 @@ impl<T: Immutable> Probe<T> {
 
 impl<T: Integer> Probe<T> {
     pub const IS_INTEGER: bool = true;
+}
+
+impl<T: Copy> Probe<T> {
+    pub const IS_COPY: bool = true;
+}
+
+impl<T: Clone + Sync> Probe<T> {
+    pub const IS_SHARED: bool = true;
+
+    #[inline(always)]
+    pub fn duplicate(value: &T) -> T {
+        value.clone()
+    }
 }
 
 impl Probe<f32> {

@@ -95,3 +95,23 @@ fn a_cancellation_outlasts_a_change_of_owner() {
         |world| assert!(world.slots().take(A).unwrap().cancelled),
     );
 }
+
+#[test]
+fn whoever_reads_the_tail_finds_the_postponed_tasks_below_it() {
+    fn launcher(world: &World) {
+        world.launch_postponed(&[]);
+        world.launch_postponed(&[A]);
+    }
+    fn admit(world: &World) {
+        if world.pool.log.has_postponed() {
+            world.pool.log.take_postponed().into_iter().for_each(|task| world.drive(task));
+        }
+    }
+    fn poller(world: &World) {
+        while world.tail() <= B {
+            loom::thread::yield_now();
+        }
+        admit(world);
+    }
+    check_within(Some(3), World::new, &[launcher, poller, admit], World::assert_all_ran);
+}

@@ -1,7 +1,7 @@
 //! A real pool with no threads, whose tasks only count their runs.
 
 use super::Plain;
-use crate::sched::log::{Entry, FIRST};
+use crate::sched::log::{Entry, FIRST, Locked};
 use crate::sched::slots::{Slots, Taken};
 use crate::sched::{Id, Pool};
 use std::collections::BTreeMap;
@@ -59,8 +59,21 @@ impl World {
         unsafe { self.slots().owned(self.append(edges, true)) }
     }
 
+    pub fn launch_postponed(&self, edges: &[Id]) {
+        let mut locked = self.pool.log.lock();
+        locked.postpone_next();
+        let id = self.write(&mut locked, edges, true);
+        self.pool.publish(locked, id, false);
+    }
+
     fn append(&self, edges: &[Id], held: bool) -> Id {
         let mut locked = self.pool.log.lock();
+        let id = self.write(&mut locked, edges, held);
+        self.pool.publish(locked, id, held);
+        id
+    }
+
+    fn write(&self, locked: &mut Locked<'_>, edges: &[Id], held: bool) -> Id {
         self.launches.add(1);
         locked.edges.extend(edges);
         let id = locked.next;
@@ -69,7 +82,6 @@ impl World {
             // SAFETY: the log gave 8 aligned bytes.
             unsafe { body.cast::<Id>().write(id) };
         });
-        self.pool.publish(locked, id, held);
         id
     }
 

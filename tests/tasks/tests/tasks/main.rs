@@ -15,6 +15,7 @@ mod memory;
 mod nesting;
 mod placement;
 mod porting;
+mod replay;
 mod serial_model;
 mod settings;
 mod shutdown;

@@ -1,0 +1,125 @@
+//! Recording launches once, and replaying them.
+//!
+//! A replay is one task, which has the accesses of all the recorded *steps*. Inside it, short CPU
+//! steps run straight from a [`script`], and any others are launched as its [`children`].
+
+mod children;
+mod script;
+pub mod sequence;
+pub mod tape;
+
+use crate::error::{Error, Result};
+use crate::place::Place;
+use crate::runtime::Runtime;
+use crate::task::call::{Call, Env};
+use crate::task::extras::Extras;
+use crate::task::group::Group;
+use crate::task::handle::{Output, Task};
+use crate::task::kernel::Kernel;
+use crate::task::run::Job;
+use crate::task::stored::Stored;
+use crate::task::submit::{self, Manner};
+use sequence::Sequence;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use tape::Tape;
+
+/// Launches that [`Runtime::record`] has kept, with their arguments and buffers. Clones share them.
+#[derive(Clone)]
+#[must_use = "nothing runs until `replay` is called"]
+pub struct Recording(Arc<Sequence>);
+
+impl Runtime {
+    /// Keeps the launches that `launches` makes on the runtime that it is given, and runs none.
+    ///
+    /// Their by-value arguments must be `Clone` and `Sync`, and their results are dropped. Their
+    /// handles serve only as [`after`](crate::Launch::after) edges within the recording.
+    pub fn record(&self, launches: impl FnOnce(&Runtime) -> Result<()>) -> Result<Recording> {
+        self.refuse_while_recording("another recording")?;
+        let tape = Arc::new(Tape::new(self.group.as_deref().is_some_and(Group::is_ordered)));
+        let recorder = self.in_group(Group::recording(self.group.as_deref(), tape.clone()));
+        tape.record(&self.engine, || launches(&recorder)).map(Arc::new).map(Recording)
+    }
+
+    pub(crate) fn tape(&self) -> Option<&Tape> {
+        self.group.as_ref()?.tape.as_deref()
+    }
+
+    /// Whether its launches are only recorded.
+    pub(crate) fn is_recording(&self) -> bool {
+        self.tape().is_some()
+    }
+
+    pub(crate) fn refuse_while_recording(&self, what: &str) -> Result<()> {
+        if self.is_recording() { Err(tape::unrecordable(what)) } else { Ok(()) }
+    }
+}
+
+impl Recording {
+    /// Launches the recorded tasks again, as one task that uses all their buffers. It fails if one
+    /// of them does.
+    pub fn replay(&self, runtime: &Runtime) -> Result<Task<()>> {
+        let (sequence, engine) = (&self.0, &*runtime.engine);
+        runtime.refuse_while_recording("a replay")?;
+        if !std::ptr::eq(sequence.engine.as_ptr(), engine) {
+            return Err(Error::invalid("this recording was made with another runtime"));
+        }
+        let extras =
+            Extras { place: Place::Cpu, replay: Some(sequence.clone()), ..Default::default() };
+        let mut stored = Stored::new(Replay, Output::new());
+        let event =
+            submit::general(runtime, stored.erase(), &[], extras, Manner::Blocking, |locked| {
+                if submit::order(engine, locked, sequence.accesses()) {
+                    sequence.roams.store(true, Relaxed);
+                }
+                // After another replay, they are all that one.
+                locked.edges.dedup();
+                false
+            })?;
+        Ok(Task::new(event, Output::new()))
+    }
+}
+
+impl std::fmt::Debug for Recording {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Recording").field("tasks", &self.0.steps.len()).finish()
+    }
+}
+
+/// Stands in the log for a replay, whose extras have the sequence.
+struct Replay;
+
+// SAFETY: it has no buffers and no GPU code.
+unsafe impl Call for Replay {
+    type Output = ();
+    const PER_ITEM: bool = false;
+
+    fn kernel(&self) -> &Kernel {
+        static KERNEL: Kernel = Kernel::new("replay", &[], true, &[]);
+        &KERNEL
+    }
+
+    unsafe fn run(self, _: &Env<'_>) -> Result<()> {
+        unreachable!("a job runs the sequence in its place")
+    }
+}
+
+/// Runs a replay whose predecessors are done. Each step checks, fetches and poisons its own data.
+pub fn run(job: &Job<'_>, sequence: &Sequence) {
+    let engine = job.engine();
+    engine.uncounted.fetch_add(1, Relaxed);
+    let refused = job.check_itself().inspect_err(|error| {
+        sequence.steps.iter().for_each(|step| sequence.poison_outputs(step, error));
+    });
+    let outcome = refused.and_then(|()| {
+        job.inside(|| {
+            let script = sequence.script.as_ref().filter(|_| !engine.is_careful());
+            let ran = script.map(|script| script.run(engine, sequence)).unwrap_or_default();
+            if ran.steps.len() == sequence.steps.len() && ran.failures.is_empty() {
+                return Ok(());
+            }
+            children::run(job, sequence, ran)
+        })
+    });
+    outcome.unwrap_or_else(|error| job.report(&error));
+}
