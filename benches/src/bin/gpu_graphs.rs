@@ -1,43 +1,60 @@
 //! The cost of a task on the first GPU: `gpu_graphs all`, or `gpu_graphs stencil grain=20`.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use atmi::Runtime;
 use atmi_benches::gpu::graph::{Graph, SHAPES, TASKS};
 use atmi_benches::gpu::{Row, latency, latency::ROUNDS};
 use atmi_benches::options::Options;
 
+/// Rounds of a time loop that pass before it is timed.
+const LOOP_WARM_UPS: usize = 24;
+
 fn main() -> Result<()> {
-    let options = Options::parse(std::env::args().skip(1), &["grain"])?;
+    let options = Options::parse(std::env::args().skip(1), &["grain", "variant"])?;
     let grains_us = match options.text("grain") {
         Some(_) => vec![options.number("grain", 0, 0..=1000)? as u32],
         None => vec![0, 20],
     };
-    let rt = Runtime::new()?;
+    let variant = options.text("variant").unwrap_or("once");
+    let graphs = |shapes: &[&str]| {
+        let each_shape = |&grain| shapes.iter().try_for_each(|shape| graph(shape, grain, variant));
+        grains_us.iter().try_for_each(each_shape)
+    };
     match options.workload.as_str() {
-        "all" => graphs(&rt, &SHAPES, &grains_us).and_then(|()| round_trips(&rt)),
-        "latency" => round_trips(&rt),
-        shape => graphs(&rt, &[shape], &grains_us),
+        "all" => graphs(&SHAPES).and_then(|()| round_trips()),
+        "graphs" => graphs(&SHAPES),
+        "latency" => round_trips(),
+        shape => graphs(&[shape]),
     }
 }
 
-fn graphs(rt: &Runtime, shapes: &[&str], grains_us: &[u32]) -> Result<()> {
-    for grain_us in grains_us {
-        for shape in shapes {
-            let graph = Graph::new(rt, shape)?;
-            let case = &format!("{shape}/{grain_us}us");
-            Row { case, unit: "us/task", count: TASKS, checksum: graph.serial_checksum() }
-                .measure(|| graph.run(grain_us * 1000))?;
+fn graph(shape: &str, grain_us: u32, variant: &str) -> Result<()> {
+    let (case, peer) = (&format!("{shape}/{grain_us}us"), &format!("atmi-{variant}"));
+    let row = |warm_ups| Row { case, peer, unit: "us/task", count: TASKS, warm_ups };
+    let run = |graph: &Graph<'_>| Ok((graph.run(grain_us * 1000)?, graph.serial_checksum()));
+    match variant {
+        // A new runtime has seen none of the launches.
+        "once" => row(1).measure(|| run(&Graph::new(&Runtime::new()?, shape)?)),
+        "loop" => {
+            let rt = Runtime::new()?;
+            let mut graph = Graph::new(&rt, shape)?;
+            row(LOOP_WARM_UPS).measure(|| {
+                graph.first += TASKS as u32;
+                run(&graph)
+            })
         }
+        _ => bail!("`{variant}` is not one of once, loop, replay"),
     }
-    Ok(())
 }
 
-fn round_trips(rt: &Runtime) -> Result<()> {
-    let row = |case, checksum| Row { case, unit: "us", count: ROUNDS, checksum };
-    row("launch-wait", ROUNDS as u64).measure(|| latency::launch_and_wait(rt))?;
+fn round_trips() -> Result<()> {
+    let rt = &Runtime::new()?;
+    let row = |case| Row { case, peer: "atmi", unit: "us", count: ROUNDS, warm_ups: 1 };
+    row("launch-wait").measure(|| Ok((latency::launch_and_wait(rt)?, ROUNDS as u64)))?;
     for (case, value) in [("ping-pong/mapped", rt.pinned(1)?), ("ping-pong/copied", rt.zeroed(1)?)]
     {
-        row(case, latency::ping_pong_checksum()).measure(|| latency::ping_pong(rt, &value))?;
+        row(case)
+            .measure(|| Ok((latency::ping_pong(rt, &value)?, latency::ping_pong_checksum())))?;
     }
     Ok(())
 }

@@ -20,6 +20,8 @@ pub struct Graph<'a> {
     rt: &'a Runtime,
     steps: Vec<Step>,
     cells: Vec<Buffer<u64>>,
+    /// The number of the first task, which each task hashes with its own added.
+    pub first: u32,
 }
 
 impl<'a> Graph<'a> {
@@ -39,15 +41,15 @@ impl<'a> Graph<'a> {
                 let triples = tasks.map(|_| three_distinct(&mut draw));
                 (64, triples.map(|[output, a, b]| Step::Combine([a, b], output)).collect())
             }
-            _ => bail!("`{shape}` is not one of {}, latency, all", SHAPES.join(", ")),
+            _ => bail!("`{shape}` is not one of {}, graphs, latency, all", SHAPES.join(", ")),
         };
-        Ok(Graph { rt, steps, cells: (0..cells).map(|_| rt.buffer(vec![0])).collect() })
+        Ok(Graph { rt, steps, first: 0, cells: (0..cells).map(|_| rt.buffer(vec![0])).collect() })
     }
 
     /// The checksum of a plain loop over the tasks.
     pub fn serial_checksum(&self) -> u64 {
         let mut cells = Vec::from_iter(1..=self.cells.len() as u64);
-        for (task, &step) in (0..).zip(&self.steps) {
+        for (task, &step) in (self.first..).zip(&self.steps) {
             match step {
                 Step::Update(output) => update(task, 0, &mut cells[output as usize]),
                 Step::Combine(inputs, output) => {
@@ -87,7 +89,7 @@ impl<'a> Graph<'a> {
 
     fn launch(&self, tasks: Range<usize>, grain_ns: u32) -> atmi::Result<()> {
         let cell = |index: u32| &self.cells[index as usize];
-        for (task, &step) in (tasks.start as u32..).zip(&self.steps[tasks]) {
+        for (task, &step) in (self.first + tasks.start as u32..).zip(&self.steps[tasks]) {
             match step {
                 Step::Update(output) => {
                     update::task(task, grain_ns, cell(output)).on(GPU).launch(self.rt)?

@@ -33,26 +33,33 @@ fn microseconds(time: Duration, count: usize) -> f64 {
 pub struct Row<'a> {
     /// Such as `chain/20us`.
     pub case: &'a str,
+    /// `atmi`, and the variant if there is one.
+    pub peer: &'a str,
     /// `us/task` or `us`.
     pub unit: &'a str,
     /// Tasks or rounds in one run.
     pub count: usize,
-    /// What every run must give.
-    pub checksum: u64,
+    /// Runs that are checked but not timed.
+    pub warm_ups: usize,
 }
 
 impl Row<'_> {
-    /// Warms up, runs 9 times or at least 3 once a second is spent, and prints the row.
-    pub fn measure(&self, mut run: impl FnMut() -> Result<Sample>) -> Result<()> {
-        let Row { case, unit, count, checksum } = *self;
-        let warm_up = run()?;
+    /// Warms up, runs 9 times or at least 3 once a second is spent, and prints the row. `run`
+    /// gives a sample and the checksum that it must have.
+    pub fn measure(&self, mut run: impl FnMut() -> Result<(Sample, u64)>) -> Result<()> {
+        let (&Row { case, peer, unit, count, warm_ups }, mut right) = (self, true);
+        let mut run = || {
+            let (sample, checksum) = run()?;
+            right &= sample.run.checksum == checksum;
+            anyhow::Ok(sample)
+        };
+        (0..warm_ups).try_for_each(|_| run().map(drop))?;
         let start = Instant::now();
         let mut samples = Vec::new();
         while samples.len() < 3 || (samples.len() < 9 && start.elapsed().as_secs() < 1) {
             samples.push(run()?);
         }
 
-        let right = samples.iter().chain([&warm_up]).all(|sample| sample.run.checksum == checksum);
         let totals =
             Figures::new(samples.iter().map(|sample| microseconds(sample.run.time, count)));
         let launch_median = |field: fn(Launches) -> f64| {
@@ -61,7 +68,7 @@ impl Row<'_> {
             values.map_or("-".into(), |values| format!("{:.2}", Figures::new(values).median()))
         };
         println!(
-            "{case}\tatmi\t{unit}\t{:.2}\t{}\t{}\t{}\t{}\t{}",
+            "{case}\t{peer}\t{unit}\t{:.2}\t{}\t{}\t{}\t{}\t{}",
             totals.median(),
             totals.extremes(),
             launch_median(|launches| launches.all),
