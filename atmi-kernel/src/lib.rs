@@ -37,5 +37,7 @@ pub use memory::{
     Scatter, Slot, Window,
 };
 #[doc(hidden)]
-pub use strided::Geometry;
-pub use strided::Order;
+pub use strided::{Geometry, RawStrided};
+pub use strided::{
+    MatrixMut, MatrixRef, Order, Shape, StridedMut, StridedRef, VolumeMut, VolumeRef,
+};

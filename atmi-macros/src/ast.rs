@@ -90,6 +90,8 @@ pub enum Role {
     Future,
     /// `#[len(buffer)]`
     Length(Ident),
+    /// `#[rows(view)]` and its like
+    Measure(Ident, Measure),
     /// `#[offset(axis)]`
     Offset(usize),
     Buffer(Box<Buffer>),
@@ -123,6 +125,33 @@ pub struct Buffer {
     pub view: View,
     /// The operator of `#[reduce(op)]`.
     pub reduce: Option<syn::Path>,
+    pub strided: Option<Strided>,
+}
+
+/// The caller passes a matrix or a volume.
+#[derive(Clone, Copy)]
+pub struct Strided {
+    pub axes: usize,
+    /// The only order that the kernel takes.
+    pub order: Option<Order>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Order {
+    RowMajor,
+    ColumnMajor,
+}
+
+/// An integer that describes a matrix or a volume.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Measure {
+    Rows,
+    Columns,
+    Extent(usize),
+    /// `#[stride(a)]`
+    Leading,
+    /// `#[stride(a, axis)]`
+    Stride(usize),
 }
 
 /// The type through which the body sees a buffer.
@@ -150,7 +179,7 @@ pub enum Part {
     Single,
     /// `#[each]`
     Element,
-    /// `#[each(row)]`
+    /// `#[each(row)]` or `#[each(column)]`
     Row,
     /// `#[each(chunk = n)]`
     Chunk(Expr),
@@ -222,6 +251,27 @@ impl Kernel<'_> {
     /// The buffer that `#[len(name)]` means.
     pub fn buffer_named(&self, name: &Ident) -> Option<&Parameter> {
         self.buffers().map(|(parameter, _)| parameter).find(|it| it.name.unraw() == name.unraw())
+    }
+
+    /// Whether parameters give each stride of a matrix or a volume that its order does not.
+    pub fn tells_strides(&self, view: &Parameter) -> bool {
+        let Some(Strided { axes, order }) = view.strided() else { return false };
+        let is_told = |wanted: Measure| {
+            self.has(|role| {
+                matches!(role, Role::Measure(of, it) if of.unraw() == view.name.unraw() && *it == wanted)
+            })
+        };
+        let fastest = order.map(|order| if order == Order::RowMajor { axes - 1 } else { 0 });
+        is_told(Measure::Leading)
+            || (0..axes).all(|axis| Some(axis) == fastest || is_told(Measure::Stride(axis)))
+    }
+
+    /// Whether foreign code is told how much there is to do, so that its grid may be rounded up.
+    pub fn tells_length(&self) -> bool {
+        self.has(|role| match role {
+            Role::Measure(_, measure) => !matches!(measure, Measure::Leading | Measure::Stride(_)),
+            role => matches!(role, Role::Length(_)),
+        })
     }
 
     pub fn cpu(&self) -> Option<Span> {
@@ -312,6 +362,10 @@ impl Parameter {
             Role::Local(local) => local.length.as_ref().map(|it| ("local memory", &it.count)),
             _ => None,
         }
+    }
+
+    pub fn strided(&self) -> Option<Strided> {
+        if let Role::Buffer(buffer) = &self.role { buffer.strided } else { None }
     }
 
     /// Its name in messages.

@@ -32,6 +32,9 @@ pub use builder::Builder;
 pub use data::guard::{ReadGuard, WriteGuard};
 pub use data::immutable::Immutable;
 pub use data::scope::Scope;
+pub use data::strided::{
+    Matrix, Strided, StridedReadGuard, StridedWriteGuard, Tiled, Tiles, Volume,
+};
 pub use data::view::{Buffer, View};
 pub use error::{Error, ErrorKind, Result};
 pub use machine::{Machine, NumaNode, Processor};

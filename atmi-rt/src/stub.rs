@@ -7,6 +7,7 @@ pub use crate::task::kernel::{Form, GpuCode, Kernel, Listed};
 pub use {bytemuck, inventory};
 
 use crate::{Error, Launch, Result, Task};
+use atmi_kernel::{Order, Shape};
 
 /// Starts a launch.
 #[inline(always)]
@@ -36,6 +37,27 @@ pub fn length_too_large(
         "`{buffer}` has {length} elements, which does not fit `{parameter}: {type_name}`; \
          widen that type, or launch on slices"
     ))
+}
+
+/// The error of a `#[rows]` or its like that does not fit.
+#[cold]
+pub fn measure_too_large(kernel: &Kernel, parameter: &str, value: usize, type_name: &str) -> Error {
+    kernel.refusal(format_args!("{value} does not fit `{parameter}: {type_name}`; widen that type"))
+}
+
+/// The error of a view that is not in `order`, or has gaps that GPU code is not told of.
+#[cold]
+pub fn wrong_layout<const N: usize>(
+    kernel: &Kernel,
+    name: &str,
+    view: &Shape<N>,
+    order: Order,
+) -> Error {
+    let problem = match view.is_in(order) {
+        true => "GPU code is not told of its gaps; add a `#[stride(..)]` parameter".into(),
+        false => format!("must be in `Order::{order:?}`; copy it to a view that is"),
+    };
+    kernel.refusal(format_args!("`{name}` is {view:?}, and {problem}"))
 }
 
 /// The error of a `fallible` body. One that the runtime gave it keeps its kind and its cause.

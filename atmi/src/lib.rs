@@ -21,6 +21,7 @@
 //! | To | See |
 //! | --- | --- |
 //! | Choose a place, a grid, a priority or extra edges | [`Launch`] |
+//! | Work on matrices, volumes and their tiles | [`Matrix`], [`Tiles`], [`MatrixRef`] |
 //! | Use barriers, local memory, atomics or reductions | [`Group`], [`Scatter`], [`op`] |
 //! | Wait for a task, await it or cancel it | [`Task`], [`Event`] |
 //! | Wait for, order or cancel a set of tasks | [`TaskGroup`] |
@@ -40,7 +41,8 @@ mod support;
 
 pub use atmi_kernel::{
     Atomic, AtomicInteger, AtomicNumber, Dims, Each, Global, Grid, Group, GroupCell, Item, Local,
-    Member, PerGroup, Phase, Private, ReadOnly, Scatter, Slot, Token, Window, op,
+    MatrixMut, MatrixRef, Member, Order, PerGroup, Phase, Private, ReadOnly, Scatter, Shape, Slot,
+    StridedMut, StridedRef, Token, VolumeMut, VolumeRef, Window, op,
 };
 #[cfg(not(atmi_gpu))]
 pub use atmi_macros::kernel;
@@ -63,6 +65,7 @@ macro_rules! kernel_println {
 /// What generated code uses.
 #[doc(hidden)]
 pub mod __private {
+    pub use atmi_kernel::RawStrided;
     #[cfg(atmi_gpu)]
     pub use atmi_kernel::{LocalMemory, Workspace, gpu};
     #[cfg(not(atmi_gpu))]

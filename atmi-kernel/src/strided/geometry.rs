@@ -15,7 +15,7 @@ pub enum Order {
 impl Order {
     /// The axes, from the one that varies fastest.
     #[inline(always)]
-    fn axes<const N: usize>(self) -> [usize; N] {
+    pub(super) fn axes<const N: usize>(self) -> [usize; N] {
         from_fn(|rank| if self == Order::RowMajor { N - 1 - rank } else { rank })
     }
 }
@@ -26,6 +26,13 @@ impl Order {
 pub struct Geometry<const N: usize = 3> {
     pub extents: [usize; N],
     pub strides: [usize; N],
+}
+
+impl<const N: usize> Default for Geometry<N> {
+    /// Of no elements.
+    fn default() -> Self {
+        Geometry { extents: [0; N], strides: [1; N] }
+    }
 }
 
 impl<const N: usize> Geometry<N> {
@@ -146,7 +153,7 @@ impl<const N: usize> Geometry<N> {
     /// The indices along `axis` that `bounds` names. [`part`](Self::part) checks them.
     #[inline]
     #[track_caller]
-    pub fn range(&self, axis: usize, bounds: impl RangeBounds<usize>) -> Range<usize> {
+    fn range(&self, axis: usize, bounds: impl RangeBounds<usize>) -> Range<usize> {
         let after = |index: &usize| index.checked_add(1).expect("a range overflows");
         let start = match bounds.start_bound() {
             Bound::Included(&start) => start,
@@ -179,6 +186,16 @@ impl<const N: usize> Geometry<N> {
 }
 
 impl Geometry<2> {
+    #[inline]
+    #[track_caller]
+    pub fn view(
+        &self,
+        rows: impl RangeBounds<usize>,
+        columns: impl RangeBounds<usize>,
+    ) -> (usize, Self) {
+        self.part([self.range(0, rows), self.range(1, columns)])
+    }
+
     /// The leading dimension, as BLAS takes it, of a matrix that is in `order`.
     #[inline(always)]
     pub fn leading(&self, order: Order) -> usize {
@@ -189,6 +206,17 @@ impl Geometry<2> {
 }
 
 impl Geometry<3> {
+    #[inline]
+    #[track_caller]
+    pub fn view(
+        &self,
+        planes: impl RangeBounds<usize>,
+        rows: impl RangeBounds<usize>,
+        columns: impl RangeBounds<usize>,
+    ) -> (usize, Self) {
+        self.part([self.range(0, planes), self.range(1, rows), self.range(2, columns)])
+    }
+
     /// The offset and the geometry of the elements that have `index` along `axis`.
     #[inline]
     #[track_caller]

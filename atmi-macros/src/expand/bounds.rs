@@ -45,6 +45,7 @@ fn needs(kernel: &Kernel) -> Vec<Need> {
             Role::Local(local) => need(&local.element, quote!(Sharable), quote!(::atmi::Pod)),
             // The code that fills these in names their rules.
             Role::Length(_)
+            | Role::Measure(..)
             | Role::Offset(_)
             | Role::Item { .. }
             | Role::Group(_)

@@ -4,7 +4,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 
 use super::instances::Instance;
-use super::{call, code, device, host, slot};
+use super::{call, code, device, host, slot, strided};
 use crate::ast::{Buffer, Implementation, Kernel, Parameter, Role, Runs};
 
 /// A constant `&[GpuCode]`. Without an instance, a Rust body has no images.
@@ -55,14 +55,16 @@ fn rust(kernel: &Kernel, instance: Option<&Instance>, span: Span) -> TokenStream
 fn describe(parameter: &Parameter) -> Option<TokenStream> {
     let (label, ty) = (parameter.label(), &parameter.ty);
     match &parameter.role {
-        Role::Value | Role::Future | Role::Length(_) | Role::Offset(_) => Some(quote! {
-            ::atmi::__private::value_parameter::<#ty>(
-                #label,
-                ::core::stringify!(#ty),
-                ::atmi::__private::Probe::<#ty>::IS_INTEGER,
-                ::atmi::__private::Probe::<#ty>::IS_FLOAT,
-            )
-        }),
+        Role::Value | Role::Future | Role::Length(_) | Role::Measure(..) | Role::Offset(_) => {
+            Some(quote! {
+                ::atmi::__private::value_parameter::<#ty>(
+                    #label,
+                    ::core::stringify!(#ty),
+                    ::atmi::__private::Probe::<#ty>::IS_INTEGER,
+                    ::atmi::__private::Probe::<#ty>::IS_FLOAT,
+                )
+            })
+        }
         Role::Buffer(buffer) => {
             let (element, written, spelling) =
                 (&buffer.element, buffer.is_written(), spelling(buffer));
@@ -82,6 +84,11 @@ fn describe(parameter: &Parameter) -> Option<TokenStream> {
 /// The type as people write it. `stringify!` would put a space after `&`.
 fn spelling(buffer: &Buffer) -> TokenStream {
     let element = &buffer.element;
+    if let Some(strided) = buffer.strided.filter(|_| !buffer.is_split()) {
+        let kind = if strided.axes == 2 { "Matrix" } else { "Volume" };
+        let access = if buffer.is_written() { "Mut<" } else { "Ref<" };
+        return quote!(::core::concat!(#kind, #access, ::core::stringify!(#element), ">"));
+    }
     let reference = if buffer.is_written() { "&mut " } else { "&" };
     let (open, close) = if buffer.is_slice() { ("[", "]") } else { ("", "") };
     quote!(::core::concat!(#reference, #open, ::core::stringify!(#element), #close))
@@ -100,11 +107,19 @@ pub fn encode(kernel: &Kernel) -> Option<TokenStream> {
                 let offset = call::offset(ty, *axis, code!(__encoder.grid()));
                 code!(#data::encode(&#offset, __encoder))
             }
+            Role::Measure(..) => {
+                let geometry = |view, axes| code!(__encoder.geometry::<#axes>(#view));
+                let measure = strided::measure(kernel, parameter, geometry);
+                code!(#data::encode(&#measure, __encoder))
+            }
             Role::Buffer(it) => {
                 let buffer = kernel.buffer_index(parameter);
                 let chunk = parameter.size().map(|_| code!(; __encoder.for_rust(self.#slot)));
                 let element = &it.element;
-                code!(__encoder.buffer_of::<#element>(#buffer) #chunk)
+                let axes = it.strided.map(|it| it.axes);
+                let geometry =
+                    axes.map(|axes| code!(; __encoder.geometry_for_rust::<#axes>(#buffer)));
+                code!(__encoder.buffer_of::<#element>(#buffer) #chunk #geometry)
             }
             Role::Local(_) if parameter.size().is_some() => code!(__encoder.for_rust(self.#slot)),
             Role::Scratch => code!(__encoder.scratch()),

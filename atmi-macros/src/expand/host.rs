@@ -78,6 +78,7 @@ fn argument(kernel: &Kernel, index: usize, parameter: &Parameter) -> Option<Toke
             let view = if buffer.is_written() { quote!(slice_mut) } else { quote!(slice) };
             Some(code!(__views.#view::<#element>(#index)))
         }
+        Role::Measure(..) => None,
         Role::Item { .. } | Role::Group(_) | Role::Local(_) | Role::Context | Role::Scratch => None,
     }
 }

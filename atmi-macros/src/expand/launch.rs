@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use syn::Expr;
 
-use super::{bounds, code, slot};
+use super::{bounds, code, slot, strided};
 use crate::ast::{Access, Buffer, Kernel, Parameter, Part, Role};
 
 pub fn expand(kernel: &Kernel) -> TokenStream {
@@ -17,7 +17,7 @@ pub fn expand(kernel: &Kernel) -> TokenStream {
         if parameter.is_carried() {
             fields.push(quote!(#slot: #name));
         } else if let Role::Buffer(buffer) = &parameter.role {
-            bindings.push(binding(index, parameter, buffer));
+            bindings.push(binding(kernel, index, parameter, buffer));
         }
     }
     let generics = bounds::names(&kernel.generics);
@@ -48,6 +48,7 @@ impl Steps {
         let options = &kernel.options;
         let mut steps = Self::default();
         steps.before.extend(kernel.parameters.iter().filter_map(|it| length(kernel, it)));
+        steps.before.extend(kernel.parameters.iter().filter_map(|it| strided::check(kernel, it)));
         steps.before.extend(options.requires.iter().map(requirement));
         for (index, parameter) in kernel.parameters.iter().enumerate() {
             steps.parameter(index, parameter);
@@ -145,7 +146,7 @@ fn shape(option: &str, expression: &Expr) -> TokenStream {
     code!([#(#sizes),*])
 }
 
-fn binding(index: usize, parameter: &Parameter, buffer: &Buffer) -> TokenStream {
+fn binding(kernel: &Kernel, index: usize, parameter: &Parameter, buffer: &Buffer) -> TokenStream {
     let (name, element, chunk) = (&parameter.name, &buffer.element, slot(index));
     let mode = match buffer.access {
         Access::Read => quote!(::atmi::__private::reading_mode(
@@ -165,5 +166,7 @@ fn binding(index: usize, parameter: &Parameter, buffer: &Buffer) -> TokenStream 
         Part::GroupItems => quote!(GroupItems),
         Part::GroupChunk(_) => quote!(GroupChunk(#chunk)),
     };
-    quote!(::atmi::__private::Binding::new(#name, #mode, ::atmi::__private::Each::#each))
+    let each = strided::each(kernel, buffer).unwrap_or(each);
+    let new = if buffer.strided.is_some() { quote!(strided) } else { quote!(new) };
+    quote!(::atmi::__private::Binding::#new(#name, #mode, ::atmi::__private::Each::#each))
 }

@@ -17,6 +17,7 @@ mod host;
 mod instances;
 mod launch;
 mod phases;
+mod strided;
 mod stubs;
 mod views;
 

@@ -85,7 +85,10 @@ fn arguments<'a>(kernel: &'a Kernel) -> impl Iterator<Item = (&'a Ident, TokenSt
             Role::Future => quote!(::atmi::Task<#ty>),
             Role::Buffer(buffer) => {
                 let element = &buffer.element;
-                quote!(&'launch ::atmi::View<'_, #element>)
+                match buffer.strided.map(|it| it.axes) {
+                    Some(axes) => quote!(&'launch ::atmi::Strided<'_, #element, #axes>),
+                    None => quote!(&'launch ::atmi::View<'_, #element>),
+                }
             }
             _ => return None,
         };

@@ -4,15 +4,18 @@ use syn::ext::IdentExt;
 use syn::parse::ParseStream;
 use syn::{Attribute, Error, Ident, Meta, Token};
 
+use super::strided::{self, Layout};
 use super::{grouping, set_once};
-use crate::ast::{LocalLength, Part, Role};
+use crate::ast::{LocalLength, Order, Part, Role};
 
 const MARKS: [&str; 9] =
     ["each", "out", "len", "offset", "future", "scratch", "reduce", "local", "constant"];
+const STRIDED_MARKS: [&str; 8] =
+    ["matrix", "volume", "row_major", "column_major", "rows", "columns", "extent", "stride"];
 
 /// Whether the attribute belongs to the kernel language, and not to the compiler.
 pub fn is_mark(attr: &Attribute) -> bool {
-    MARKS.iter().any(|mark| attr.path().is_ident(mark))
+    MARKS.iter().chain(&STRIDED_MARKS).any(|mark| attr.path().is_ident(mark))
 }
 
 #[derive(Default)]
@@ -21,6 +24,7 @@ pub struct Marks {
     pub out: Option<()>,
     pub reduce: Option<syn::Path>,
     pub local: Option<LocalLength>,
+    pub layout: Layout,
     /// From a mark that settles the role by itself.
     pub role: Option<Role>,
 }
@@ -36,13 +40,31 @@ pub fn parse(attrs: &[Attribute]) -> syn::Result<Marks> {
             _ => Err(Error::new_spanned(attr, format!("`#[{name}]` takes no arguments"))),
         };
         match name.to_string().as_str() {
-            "each" => set_once(&mut marks.each, each(attr)?, path)?,
+            "each" => set_once(&mut marks.each, each(attr, &mut marks.layout)?, path)?,
             "out" => set_once(&mut marks.out, bare()?, path)?,
             "reduce" => set_once(&mut marks.reduce, reduce(attr)?, path)?,
             "local" => set_once(&mut marks.local, local(attr)?, path)?,
             "future" => marks.role = Some(bare().map(|()| Role::Future)?),
             "scratch" => marks.role = Some(bare().map(|()| Role::Scratch)?),
             "len" => marks.role = Some(length(attr)?),
+            "matrix" if marks.layout.axes.is_none() => {
+                marks.layout.axes = bare().map(|()| Some(2))?
+            }
+            "volume" if marks.layout.axes.is_none() => {
+                marks.layout.axes = bare().map(|()| Some(3))?
+            }
+            "row_major" if marks.layout.order.is_none() => {
+                marks.layout.order = bare().map(|()| Some(Order::RowMajor))?;
+            }
+            "column_major" if marks.layout.order.is_none() => {
+                marks.layout.order = bare().map(|()| Some(Order::ColumnMajor))?;
+            }
+            "matrix" | "volume" | "row_major" | "column_major" => {
+                return Err(Error::new_spanned(attr, "an earlier mark has settled this"));
+            }
+            mark @ ("rows" | "columns" | "extent" | "stride") => {
+                marks.role = Some(strided::measure(attr, mark)?);
+            }
             "offset" => marks.role = Some(offset(attr)?),
             _ => return Err(Error::new_spanned(attr, format!("`#[{name}]` is not supported"))),
         }
@@ -58,11 +80,11 @@ pub fn parse(attrs: &[Attribute]) -> syn::Result<Marks> {
     Ok(marks)
 }
 
-fn each(attr: &Attribute) -> syn::Result<Part> {
+fn each(attr: &Attribute, layout: &mut Layout) -> syn::Result<Part> {
     let unknown = || {
         Error::new_spanned(
             attr,
-            "write `#[each]`, `#[each(row)]`, `#[each(chunk = n)]`, `#[each(group)]` or `#[each(group = n)]`",
+            "write `#[each]`, `#[each(row)]`, `#[each(column)]`, `#[each(chunk = n)]`, `#[each(group)]` or `#[each(group = n)]`",
         )
     };
     match attr.meta {
@@ -73,6 +95,10 @@ fn each(attr: &Attribute) -> syn::Result<Part> {
             let has_value = input.parse::<Option<Token![=]>>()?.is_some();
             match (form.to_string().as_str(), has_value) {
                 ("row", false) => Ok(Part::Row),
+                ("column", false) => {
+                    layout.by_column = true;
+                    Ok(Part::Row)
+                }
                 ("chunk", true) => Ok(Part::Chunk(grouping::expression(input)?)),
                 ("group", false) => Ok(Part::GroupItems),
                 ("group", true) => Ok(Part::GroupChunk(grouping::expression(input)?)),

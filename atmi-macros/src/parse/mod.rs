@@ -5,6 +5,7 @@ mod host;
 mod marks;
 mod options;
 mod parameter;
+mod strided;
 mod views;
 
 use proc_macro2::TokenStream;

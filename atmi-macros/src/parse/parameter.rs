@@ -5,7 +5,7 @@ use quote::format_ident;
 use syn::{Error, FnArg, Pat, Type, TypeReference};
 
 use super::marks::{self, Marks};
-use super::views;
+use super::{strided, views};
 use crate::ast::{Access, Buffer, Parameter, Part, Role, View, peel};
 
 pub fn parse(index: usize, input: &FnArg) -> syn::Result<Parameter> {
@@ -36,6 +36,9 @@ fn role(mut marks: Marks, ty: &Type) -> syn::Result<Role> {
             }
             role => Ok(role),
         };
+    }
+    if let Some(role) = strided::role(&mut marks, ty)? {
+        return Ok(role);
     }
     if let Some(role) = views::role(&mut marks, ty)? {
         return Ok(role);
@@ -118,6 +121,7 @@ pub fn referenced(marks: Marks, reference: &TypeReference) -> syn::Result<Buffer
         part,
         view: View::Reference,
         reduce: marks.reduce,
+        strided: None,
     })
 }
 

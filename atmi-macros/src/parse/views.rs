@@ -59,7 +59,7 @@ fn local(marks: Marks, ty: &Type, inner: &Type) -> syn::Result<Role> {
 }
 
 /// The `T` of `Name<T>` or `Name<'_, T>`.
-fn only_argument(ty: &Type) -> Option<&Type> {
+pub fn only_argument(ty: &Type) -> Option<&Type> {
     let Type::Path(path) = peel(ty) else { return None };
     let PathArguments::AngleBracketed(arguments) = &path.path.segments.last()?.arguments else {
         return None;

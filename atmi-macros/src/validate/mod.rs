@@ -1,6 +1,7 @@
 //! The rules that concern a kernel as a whole.
 
 mod groups;
+mod strided;
 
 use proc_macro2::{Span, TokenStream};
 use quote::ToTokens;
@@ -114,6 +115,7 @@ fn rust_on_gpus(kernel: &Kernel) -> Result<()> {
 }
 
 fn parameter(kernel: &Kernel, parameter: &Parameter) -> Result<()> {
+    strided::parameter(kernel, parameter)?;
     groups::parameter(kernel, parameter)?;
     let ty = &parameter.ty;
     let mut earlier = kernel.parameters.iter().take_while(|it| !std::ptr::eq(*it, parameter));
@@ -153,6 +155,13 @@ fn buffer(kernel: &Kernel, ty: &Type, buffer: &Buffer) -> Result<()> {
     match &buffer.part {
         Part::Single if buffer.reduce.is_some() && kernel.runs() == Runs::Once => {
             fail(ty, "this body runs once, so there is nothing to combine; remove `#[reduce]`")
+        }
+        Part::Whole if buffer.strided.is_some() && buffer.is_written() && kernel.repeats_body() => {
+            fail(
+                ty,
+                "this body runs for each work-item, and they would race on this view; give each its own \
+             part with `#[each] #[matrix] y: &mut T` or `#[each(row)] #[matrix] y: &mut [T]`",
+            )
         }
         Part::Whole | Part::Single if is_plain && buffer.is_written() && kernel.repeats_body() => {
             fail(

@@ -26,7 +26,7 @@ pub fn held_here(pool: &Pool) -> Vec<Id> {
 }
 
 /// A place in the order of a buffer's tasks.
-struct Claim {
+pub(super) struct Claim {
     view: RawView,
     mode: Mode,
     id: Id,
@@ -59,13 +59,13 @@ impl Claim {
         blockers
     }
 
-    fn wait(view: &RawView, mode: Mode) -> Result<Claim> {
+    pub(super) fn wait(view: &RawView, mode: Mode) -> Result<Claim> {
         let claim = Claim::new(view, mode, false)?;
         claim.blockers().into_iter().try_for_each(|id| claim.engine().pool.wait_for_user(id))?;
         claim.grant()
     }
 
-    async fn wait_async(view: &RawView, mode: Mode) -> Result<Claim> {
+    pub(super) async fn wait_async(view: &RawView, mode: Mode) -> Result<Claim> {
         let storage = view.storage();
         if storage.is_roaming() {
             // A worker makes the copy. If it cannot, the guard meets the same failure.
@@ -84,9 +84,9 @@ impl Claim {
     fn grant(mut self) -> Result<Claim> {
         _ = HELD.try_with(|held| held.borrow_mut().push((&self.engine().pool, self.id)));
         self.granted = true;
-        let (storage, elements) = (self.view.storage(), self.view.range());
-        storage.check(elements.clone(), self.mode).map_err(Error::seen)?;
-        storage.bring_home(elements.clone(), self.mode).map_err(Error::seen)?;
+        let (storage, elements) = (self.view.storage(), self.view.footprint());
+        storage.check(elements, self.mode).map_err(Error::seen)?;
+        storage.bring_home(elements, self.mode).map_err(Error::seen)?;
         if self.mode == Mode::Overwrite {
             storage.heal(elements);
         }

@@ -2,13 +2,13 @@
 
 mod causes;
 pub mod create;
-#[allow(dead_code)]
 pub mod footprint;
 pub mod guard;
 pub mod immutable;
 pub mod replicas;
 pub mod scope;
 pub mod storage;
+pub mod strided;
 pub mod transfer;
 mod validity;
 pub mod view;

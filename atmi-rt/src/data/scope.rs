@@ -1,6 +1,7 @@
 //! Tasks on borrowed memory.
 
 use super::storage::Origin;
+use super::strided::Strided;
 use super::view::{RawView, View};
 use crate::error::{Error, ErrorKind, Result};
 use crate::patience::Patience;
@@ -8,6 +9,7 @@ use crate::runtime::Runtime;
 use crate::sched::{Id, Pool, Until};
 use crate::task::call::Mode;
 use crate::task::group::Group;
+use atmi_kernel::{Shape, StridedMut, StridedRef};
 use parking_lot::Mutex;
 use std::collections::BTreeSet;
 use std::marker::PhantomData;
@@ -41,6 +43,41 @@ impl<'scope> Scope<'scope, '_> {
     ) -> View<'scope, T> {
         // SAFETY: it is borrowed until the scope has ended.
         self.keep(unsafe { View::new(&self.engine, elements, Origin::Program, false) })
+    }
+
+    /// A matrix or a volume over a view that tasks only read, such as a kernel's parameter.
+    pub fn borrow_strided<T: Send + Sync + 'static, const N: usize>(
+        &'scope self,
+        view: StridedRef<'scope, T, N>,
+    ) -> Strided<'scope, T, N> {
+        // SAFETY: it is borrowed until the scope has ended, and never written.
+        unsafe { self.strided(view.as_ptr().cast_mut(), *view, true) }
+    }
+
+    /// A matrix or a volume over a view. When the scope ends, the view holds what the tasks wrote.
+    pub fn borrow_strided_mut<T: Send + Sync + 'static, const N: usize>(
+        &'scope self,
+        mut view: StridedMut<'scope, T, N>,
+    ) -> Strided<'scope, T, N> {
+        // SAFETY: it is borrowed until the scope has ended.
+        unsafe { self.strided(view.as_mut_ptr(), *view, false) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`View::new`], of the elements and not of the gaps between them.
+    unsafe fn strided<T: Send + Sync + 'static, const N: usize>(
+        &'scope self,
+        first: *mut T,
+        Shape(geometry): Shape<N>,
+        read_only: bool,
+    ) -> Strided<'scope, T, N> {
+        let memory = std::ptr::slice_from_raw_parts_mut(first, geometry.span());
+        // SAFETY: the caller's promise. No view that is made of the result has any of the gaps.
+        let span = unsafe { View::new(&self.engine, memory, Origin::Program, read_only) };
+        let view = Strided::new(&span.raw, (0, geometry));
+        self.borrowed.lock().push(view.raw.clone());
+        view
     }
 
     fn keep<T>(&self, view: View<'scope, T>) -> View<'scope, T> {
@@ -95,8 +132,8 @@ fn give_back(view: &RawView, first: Id) -> Result<()> {
     let needed: BTreeSet<Id> =
         users.into_iter().filter(is_stuck).flat_map(|id| pool.needs(id)).collect();
     let stuck: Vec<Id> = needed.into_iter().filter(is_stuck).collect();
-    let home = storage.bring_home(view.range(), Mode::Read);
-    let mut outcome = storage.check(view.range(), Mode::Read).and(home);
+    let home = storage.bring_home(view.footprint(), Mode::Read);
+    let mut outcome = storage.check(view.footprint(), Mode::Read).and(home);
     if !stuck.is_empty() {
         let message = "a scope ended before a task that uses its slices could, because that task \
                        follows a guard that was not dropped, or the task that the scope is in";

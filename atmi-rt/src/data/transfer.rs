@@ -9,16 +9,16 @@ use crate::task::launch::Launch;
 use bytemuck::Pod;
 use std::borrow::Cow::Borrowed;
 
-static READ: Kernel = Kernel::new("to_vec", &["self"], true, &[]);
+pub(super) static READ: Kernel = Kernel::new("to_vec", &["self"], true, &[]);
 static WRITE: Kernel = Kernel::new("assign", &["self"], true, &[]);
-static COPY: Kernel =
+pub(super) static COPY: Kernel =
     Kernel::with(Borrowed("copy_from"), &["source", "self"], true, true, OnGpu::Copy);
-static FILL: Kernel = Kernel::with(Borrowed("fill"), &["self"], true, true, OnGpu::Fill);
+pub(super) static FILL: Kernel = Kernel::with(Borrowed("fill"), &["self"], true, true, OnGpu::Fill);
 static PREFETCH: Kernel =
     Kernel::with(Borrowed("prefetch"), &["self"], true, true, OnGpu::Prefetch);
 
 /// One of the kernels above, with the value that a GPU needs and the body for the CPU.
-struct Transfer<V, F>(&'static Kernel, V, F);
+pub(super) struct Transfer<V, F>(pub &'static Kernel, pub V, pub F);
 
 // SAFETY: each body below keeps to its bindings, and those that a GPU can run ask for `Pod`.
 unsafe impl<V, R, F> Call for Transfer<V, F>

@@ -1,11 +1,13 @@
 //! Buffers, and views of their parts.
 
+use super::footprint::Footprint;
 use super::storage::{Origin, Storage};
 use crate::engine::Engine;
 use crate::order::{Access, Regions};
 use crate::sched::Id;
 use crate::task::call::Mode;
 use crate::task::record::Operand;
+use atmi_kernel::Geometry;
 use std::marker::PhantomData;
 use std::ops::{Range, RangeBounds};
 use std::ptr::NonNull;
@@ -20,12 +22,20 @@ pub struct RawView {
     engine: *const Engine,
     address: *mut u8,
     start: usize,
+    /// From its first element to its last, gaps included.
     len: usize,
+    /// If it is a matrix or a volume.
+    strides: Option<Arc<Strides>>,
     /// Where the storage's regions last found `start`.
     hint: AtomicU32,
     read_only: bool,
-    /// It has all the elements, and there are some.
+    /// It is flat and has all the elements, and there are some.
     whole: bool,
+}
+
+struct Strides {
+    footprint: Footprint,
+    geometry: Geometry,
 }
 
 // SAFETY: it acts as an `Arc<Storage>`.
@@ -42,16 +52,26 @@ impl RawView {
 
     #[inline(always)]
     pub fn len(&self) -> usize {
-        self.len
+        self.geometry().map_or(self.len, Geometry::len)
     }
 
+    #[inline(always)]
+    pub fn geometry(&self) -> Option<&Geometry> {
+        self.strides.as_ref().map(|strides| &strides.geometry)
+    }
+
+    pub fn footprint(&self) -> Footprint {
+        self.strides.as_ref().map_or_else(|| self.range().into(), |strides| strides.footprint)
+    }
+
+    /// From its first element to its last, gaps included.
     #[inline(always)]
     pub fn range(&self) -> Range<usize> {
         self.start..self.start + self.len
     }
 
     pub fn size(&self) -> usize {
-        self.len * self.storage().element.size()
+        self.len() * self.storage().element.size()
     }
 
     #[inline(always)]
@@ -66,16 +86,36 @@ impl RawView {
 
     #[inline(always)]
     pub fn overlaps(&self, other: &RawView) -> bool {
+        self.reaches(other) && self.shares_elements(other)
+    }
+
+    #[inline(never)]
+    fn shares_elements(&self, other: &RawView) -> bool {
+        self.footprint().overlaps(&other.footprint())
+    }
+
+    /// Whether the two overlap if their gaps count.
+    #[inline(always)]
+    pub fn reaches(&self, other: &RawView) -> bool {
         self.storage == other.storage
             && self.start.max(other.start) < self.range().end.min(other.range().end)
     }
 
+    /// That of a matrix or a volume points into this view, or into any clone of it.
     #[inline(always)]
     pub fn operand(&self, mode: Mode) -> Operand {
+        let flat = self.flat_operand(mode);
+        // SAFETY: as for its storage, whoever keeps an operand keeps what it points to.
+        self.geometry().map_or(flat, |geometry| unsafe { flat.with_geometry(geometry) })
+    }
+
+    /// The same, for a view that is known to be flat.
+    #[inline(always)]
+    pub fn flat_operand(&self, mode: Mode) -> Operand {
         Operand::new(self.storage.as_ptr(), mode, self.address, self.len)
     }
 
-    /// Notes an access. True if the buffer may have copies on a GPU.
+    /// Notes an access. True if the view is strided, or the buffer may have copies on a GPU.
     ///
     /// # Safety
     ///
@@ -102,11 +142,39 @@ impl RawView {
         regions: &mut Regions,
         mut access: Access<'_, impl Fn(Id) -> bool + Copy>,
     ) -> bool {
-        regions.add(self.range(), self.storage().len, &self.hint, &mut access)
+        let len = self.storage().len;
+        let Some(Strides { footprint, .. }) = self.strides.as_deref() else {
+            return regions.add(self.range(), len, &self.hint, &mut access);
+        };
+        if !(len > 0 && footprint.run() == len && regions.add_whole(&mut access)) {
+            regions.add_strided(footprint, len, &self.hint, &mut access);
+        }
+        true
+    }
+
+    /// A flat view of `len` elements, after the first `skipped` of its range.
+    fn part(&self, skipped: usize, len: usize) -> RawView {
+        let (storage, start) = (self.storage(), self.start + skipped);
+        storage.handles.fetch_add(1, Relaxed);
+        let (address, whole) = (storage.address_of(start), len > 0 && len == storage.len);
+        RawView { address, start, len, whole, strides: None, hint: 0.into(), ..*self }
+    }
+
+    /// A flat view of its range.
+    pub fn flat(&self) -> RawView {
+        self.part(0, self.len)
+    }
+
+    /// Those of its elements that lie so from the one at `offset`.
+    pub fn strided(&self, offset: usize, geometry: Geometry) -> RawView {
+        let mut part = self.part(offset, geometry.span());
+        let footprint = Footprint::new(part.start, &geometry);
+        (part.whole, part.strides) = (false, Some(Arc::new(Strides { footprint, geometry })));
+        part
     }
 
     pub fn slice<T>(&self) -> *mut [T] {
-        self.operand(Mode::Read).slice()
+        self.flat_operand(Mode::Read).slice()
     }
 
     /// The storage, if this is its only handle.
@@ -118,7 +186,7 @@ impl RawView {
 impl Clone for RawView {
     fn clone(&self) -> Self {
         self.storage().handles.fetch_add(1, Relaxed);
-        RawView { hint: self.hint.load(Relaxed).into(), ..*self }
+        RawView { hint: self.hint.load(Relaxed).into(), strides: self.strides.clone(), ..*self }
     }
 }
 
@@ -169,9 +237,15 @@ impl<'scope, T> View<'scope, T> {
             address: memory.cast(),
             start: 0,
             len: memory.len(),
+            strides: None,
             hint,
             read_only,
         };
+        View::of(raw)
+    }
+
+    /// `raw` is flat, holds `T`s and is valid for `'scope`.
+    pub(crate) fn of(raw: RawView) -> Self {
         View { raw, scope: PhantomData, element: PhantomData }
     }
 
@@ -207,11 +281,7 @@ impl<'scope, T> View<'scope, T> {
             Excluded(before) => before + 1,
             _ => 0,
         };
-        let mut raw = self.raw.clone();
-        (raw.start, raw.len) = (raw.start + skipped, len);
-        raw.whole &= len == self.len();
-        raw.address = raw.storage().address_of(raw.start);
-        View { raw, scope: PhantomData, element: PhantomData }
+        View::of(self.raw.part(skipped, len))
     }
 
     /// Its parts of `len` elements each, the last of them perhaps shorter.
@@ -227,7 +297,7 @@ impl<'scope, T> View<'scope, T> {
 
 impl<T> Clone for View<'_, T> {
     fn clone(&self) -> Self {
-        View { raw: self.raw.clone(), scope: PhantomData, element: PhantomData }
+        View::of(self.raw.clone())
     }
 }
 

@@ -55,7 +55,6 @@ impl<'a> Encoder<'a> {
         self.value(header);
     }
 
-    #[allow(dead_code)]
     pub(crate) fn with_geometries(self, geometries: &'a [Geometry]) -> Self {
         Encoder { geometries, ..self }
     }
@@ -124,6 +123,15 @@ impl<'a> Encoder<'a> {
     #[inline]
     pub fn geometry<const N: usize>(&self, buffer: usize) -> Geometry<N> {
         self.geometries[buffer].resized()
+    }
+
+    /// Gives a Rust body that geometry.
+    #[inline]
+    pub fn geometry_for_rust<const N: usize>(&mut self, buffer: usize) {
+        if self.rust.is_some() {
+            let Geometry { extents, strides } = self.geometry::<N>(buffer);
+            self.value(&[extents, strides]);
+        }
     }
 
     /// The address of the scratch buffer.

@@ -55,8 +55,11 @@ fn weight(bytes: impl Iterator<Item = usize>, grid: Option<&Grid>) -> u64 {
 }
 
 pub fn weight_of(job: &Job<'_>) -> u64 {
-    let bytes =
-        job.record.operands().iter().map(|operand| operand.len * operand.storage().element.size());
+    let bytes = job
+        .record
+        .operands()
+        .iter()
+        .map(|operand| operand.len() * operand.storage().element.size());
     weight(bytes, job.extras.as_ref().and_then(|extras| extras.grid.as_ref()))
 }
 

@@ -1,5 +1,7 @@
 //! Order: which earlier tasks an access must follow. This does no I/O and runs no code.
 
+mod nearby;
+mod patches;
 mod regions;
 mod shelf;
 mod users;

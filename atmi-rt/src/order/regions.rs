@@ -1,6 +1,8 @@
 //! A buffer, cut wherever a view has begun or ended.
 
+use super::patches::Patches;
 use super::users::{Access, Users};
+use crate::data::footprint::Footprint;
 use crate::sched::Id;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -32,6 +34,8 @@ struct Segments {
     by_start: BTreeMap<usize, usize>,
     vacant: Vec<usize>,
     bystanders: Users,
+    /// Takes the place of the list, once a view with gaps has been used.
+    patches: Option<Box<Patches>>,
     /// The buffer may have copies on a GPU.
     roams: bool,
 }
@@ -79,6 +83,10 @@ impl Regions {
             segments.bystanders.add(access);
             return segments.roams;
         }
+        if let Some(patches) = &mut segments.patches {
+            patches.add(&range.into(), hint, access);
+            return segments.roams;
+        }
         let mut first = hint.load(Relaxed) as usize;
         if segments.list.get(first).is_none_or(|segment| segment.range.start != range.start) {
             first = segments.starting_at(range.start);
@@ -104,6 +112,28 @@ impl Regions {
         segments.roams
     }
 
+    /// The same for any footprint.
+    #[inline]
+    pub fn add_strided(
+        &mut self,
+        footprint: &Footprint,
+        len: usize,
+        hint: &AtomicU32,
+        access: &mut Access<'_, impl Fn(Id) -> bool + Copy>,
+    ) -> bool {
+        if footprint.is_contiguous() {
+            return self.add(footprint.bounds(), len, hint, access);
+        }
+        let Segments { list, by_start, vacant, patches, roams, .. } = self.segments(len);
+        let patches = patches.get_or_insert_with(|| {
+            (*by_start, *vacant) = Default::default();
+            let parts = std::mem::take(list).into_iter().map(|it| (it.range.into(), it.users));
+            Box::new(Patches::new(parts))
+        });
+        patches.add(footprint, hint, access);
+        *roams
+    }
+
     /// Whether no task has written it.
     pub fn is_untouched(&self) -> bool {
         self.cut.is_none() && self.whole.is_unwritten()
@@ -113,7 +143,12 @@ impl Regions {
     pub fn last_users(&self) -> impl Iterator<Item = Id> {
         let segments = self.cut.iter().flat_map(|cut| &cut.list);
         let bystanders = self.cut.iter().flat_map(|cut| cut.bystanders.ids());
-        self.whole.ids().chain(bystanders).chain(segments.flat_map(|segment| segment.users.ids()))
+        let patches = self.cut.iter().flat_map(|cut| &cut.patches).flat_map(|it| it.users());
+        self.whole
+            .ids()
+            .chain(bystanders)
+            .chain(patches)
+            .chain(segments.flat_map(|segment| segment.users.ids()))
     }
 }
 

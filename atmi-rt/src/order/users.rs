@@ -80,6 +80,30 @@ impl Users {
         (self.writer, self.count) = (access.id, 0);
     }
 
+    pub fn written_by(writer: Id) -> Self {
+        Users { writer, ..Default::default() }
+    }
+
+    /// Gives `access` the edges that [`add`](Self::add) would, without noting it here.
+    #[inline]
+    pub fn precede(&self, access: &mut Access<'_, impl Fn(Id) -> bool>) {
+        if !access.write {
+            return access.follow([self.writer]);
+        }
+        let [first, second, third, fourth] = self.readers;
+        access.follow([first.max(self.writer), second, third, fourth]);
+        self.earlier.iter().flat_map(|earlier| earlier.iter()).for_each(|&id| access.follow([id]));
+    }
+
+    pub fn are_done(&self, access: &Access<'_, impl Fn(Id) -> bool>) -> bool {
+        self.ids().all(|id| access.is_done(id))
+    }
+
+    /// Zero if there is none.
+    pub fn writer(&self) -> Id {
+        self.writer
+    }
+
     #[inline(never)]
     fn make_room(&mut self, access: &Access<'_, impl Fn(Id) -> bool>) {
         let readers = std::mem::take(&mut self.readers);

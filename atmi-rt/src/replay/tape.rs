@@ -17,6 +17,7 @@ use crate::task::ledger::Share;
 use crate::task::original::Original;
 use crate::task::stored::Erased;
 use crate::task::submit::Manner;
+use atmi_kernel::Geometry;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -42,7 +43,7 @@ struct Reel {
     steps: Vec<Step>,
     views: Vec<(RawView, Mode)>,
     /// The index of each view, by its storage's address and its elements.
-    indices: FxHashMap<(usize, Range<usize>), u32>,
+    indices: FxHashMap<(usize, Range<usize>, Option<Geometry>), u32>,
     /// The steps that last used each storage.
     regions: FxHashMap<usize, Regions>,
     /// What went wrong in a call that cannot fail.
@@ -171,7 +172,8 @@ impl Reel {
         let Binding { view, mode, .. } = *binding;
         let mut access = Access { id, write: mode.writes(), low: 1, done: |_| false, edges };
         view.order_within(self.regions.entry(key(view.storage())).or_default(), &mut access);
-        let index = *self.indices.entry((key(view.storage()), view.range())).or_insert_with(|| {
+        let identity = (key(view.storage()), view.range(), view.geometry().copied());
+        let index = *self.indices.entry(identity).or_insert_with(|| {
             self.views.push((view.clone(), mode));
             self.views.len() as u32 - 1
         });

@@ -52,6 +52,13 @@ pub enum Each {
     GroupChunk(usize),
     /// One element, whatever the grid.
     Single,
+    /// One element of a matrix or a volume for each work-item.
+    Strided {
+        /// Two or three.
+        axes: u8,
+        /// The grid's x runs along the lines of this order.
+        order: atmi_kernel::Order,
+    },
 }
 
 /// A buffer argument.

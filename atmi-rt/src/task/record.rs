@@ -20,14 +20,13 @@ pub struct Operand {
     storage: *const Storage,
     /// Of its first element.
     pub address: *mut u8,
-    /// If it is strided, the address of its geometry. Call [`len`](Self::len).
+    /// If it is strided, the address of its geometry.
     pub len: usize,
 }
 
 /// The operand is a matrix or a volume.
 const STRIDED: usize = 4;
 
-#[allow(dead_code)]
 impl Operand {
     #[inline(always)]
     pub fn new(storage: *const Storage, mode: Mode, address: *mut u8, len: usize) -> Self {
@@ -96,7 +95,7 @@ impl Operand {
         if !self.storage().is_roaming() {
             return Ok(());
         }
-        self.storage().bring_home(self.elements(), self.mode())
+        self.storage().bring_home(self.footprint(), self.mode())
     }
 
     /// From its first element to its last, gaps included.
@@ -161,6 +160,32 @@ impl Draft<'_> {
                 extras.map(|extras| Kept::new(next.cast::<u8>().add(vtable.bytes), extras));
             at.cast::<Header>().write(Header { vtable, extras });
         }
+    }
+
+    /// The same, with a copy of each operand's geometry, since a task may outlive its views.
+    ///
+    /// # Safety
+    ///
+    /// `at` has the `measured` room, and after it room for the geometries.
+    #[inline(always)]
+    pub unsafe fn write_strided(
+        self,
+        (at, measured): (*mut u8, usize),
+        operands: impl Iterator<Item = Operand>,
+    ) {
+        let mut next = at.wrapping_add(measured).cast::<Geometry>();
+        let own = |operand: Operand| {
+            let Some(&geometry) = operand.geometry() else { return operand };
+            let copy = next;
+            next = next.wrapping_add(1);
+            // SAFETY: the caller's promise. The copy lasts as long as the record.
+            unsafe {
+                copy.write(geometry);
+                operand.with_geometry(copy)
+            }
+        };
+        // SAFETY: the caller's promise.
+        unsafe { self.write(at, operands.map(own)) }
     }
 }
 

@@ -69,7 +69,7 @@ fn fail(engine: &Engine, task: Taken<'_>, error: &Error) {
 
 pub fn poison_outputs(operands: impl Iterator<Item = Operand>, error: &Error) {
     for operand in operands.filter(|operand| operand.mode().writes()) {
-        operand.storage().poison(operand.elements(), error);
+        operand.storage().poison(operand.footprint(), error);
     }
 }
 
@@ -176,7 +176,8 @@ impl<'a> Job<'a> {
             return Ok(());
         }
         let mut operands = self.record.operands().iter();
-        operands.try_for_each(|operand| operand.storage().check(operand.elements(), operand.mode()))
+        operands
+            .try_for_each(|operand| operand.storage().check(operand.footprint(), operand.mode()))
     }
 
     fn run_on_cpu(&mut self) {
@@ -306,7 +307,7 @@ impl<'a> Job<'a> {
             Ok(()) if self.engine.is_careful() => {
                 for operand in self.record.operands().iter().filter(|o| o.mode() == Mode::Overwrite)
                 {
-                    operand.storage().heal(operand.elements());
+                    operand.storage().heal(operand.footprint());
                 }
             }
             Ok(()) => {}

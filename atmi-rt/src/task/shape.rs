@@ -4,7 +4,7 @@ use super::call::{Binding, Each};
 use super::kernel::Kernel;
 use super::stored::Traits;
 use crate::error::Result;
-use atmi_kernel::{Dims, Grid, GroupNeeds};
+use atmi_kernel::{Dims, Grid, GroupNeeds, Order};
 use std::borrow::Cow;
 
 /// Work-items in a group that nobody has chosen.
@@ -44,7 +44,9 @@ impl Request {
         let implied = bindings.iter().enumerate().filter_map(|(index, binding)| {
             let len = binding.view.len();
             match binding.each {
-                Each::Element | Each::Row | Each::GroupItems => Some((index, len)),
+                Each::Element | Each::Row | Each::GroupItems | Each::Strided { .. } => {
+                    Some((index, len))
+                }
                 Each::Chunk(chunk) => Some((index, len.div_ceil(chunk.max(1)))),
                 Each::No | Each::Single | Each::GroupChunk(_) => None,
             }
@@ -54,12 +56,13 @@ impl Request {
             return Err(kernel.refusal(format_args!("the chunk of {} is 0", kernel.buffer(index))));
         }
         let first = implied.clone().next();
-        if self.size.is_none() && bindings.iter().any(|binding| binding.each == Each::Row) {
+        let size = self.size_with_views(kernel, bindings)?;
+        if size.is_none() && bindings.iter().any(|binding| binding.each == Each::Row) {
             return Err(
                 kernel.refusal("`#[each(row)]` needs a grid, such as `grid = [width, rows]`")
             );
         }
-        let Some(dims) = self.size.or(first.map(|(_, items)| items.into())) else {
+        let Some(dims) = size.or(first.map(|(_, items)| items.into())) else {
             return match self.offset.or(self.group) {
                 Some(_) => {
                     Err(kernel.refusal("it has a group or an offset but no grid; call `grid`"))
@@ -112,6 +115,34 @@ impl Request {
             )));
         }
         Ok(Some(Grid { size, offset, group, dimensions }))
+    }
+
+    /// The size that was asked for, or else that of the matrices and volumes that are split.
+    #[inline]
+    fn size_with_views(&self, kernel: &Kernel, bindings: &[Binding<'_>]) -> Result<Option<Dims>> {
+        let mut size = self.size;
+        for (index, binding) in bindings.iter().enumerate() {
+            let Each::Strided { axes, order } = binding.each else { continue };
+            let [a, b, c] = binding.view.geometry().expect("it is strided").extents;
+            let needed: Dims = match (axes, order) {
+                (2, Order::RowMajor) => [b, a].into(),
+                (2, Order::ColumnMajor) => [a, b].into(),
+                (_, Order::RowMajor) => [c, b, a].into(),
+                (_, Order::ColumnMajor) => [a, b, c].into(),
+            };
+            let grid = *size.get_or_insert(needed);
+            if grid.padded(1) != needed.padded(1) {
+                return Err(kernel.refusal(format_args!(
+                    "{} has the extents {:?}, for a grid of {:?}, but the grid is {:?}; \
+                     pass views whose extents agree",
+                    kernel.buffer(index),
+                    &[a, b, c][..axes.into()],
+                    &needed.padded(1)[..axes.into()],
+                    &grid.padded(1)[..grid.count().into()],
+                )));
+            }
+        }
+        Ok(size)
     }
 }
 

@@ -92,7 +92,7 @@ fn explain_bindings(engine: &Engine, kernel: &Kernel, bindings: &[Binding<'_>]) 
     });
     for (at, &a) in sorted.iter().enumerate() {
         let reached = |&&b: &&usize| {
-            bindings[b].view.len() == 0 || bindings[a].view.overlaps(bindings[b].view)
+            bindings[b].view.len() == 0 || bindings[a].view.reaches(bindings[b].view)
         };
         if let Some(&b) = sorted[at + 1..]
             .iter()
@@ -258,7 +258,7 @@ fn choose_implementation(
 }
 
 /// Makes the next task follow the tasks that its buffers conflict with. True if any of the
-/// buffers may have copies on a GPU.
+/// buffers is strided, or may have copies on a GPU.
 #[inline(always)]
 pub fn order<'a>(
     engine: &Engine,
@@ -308,7 +308,7 @@ fn closed_or_full(engine: &Engine) -> Error {
     )
 }
 
-/// Publishes a task whose edges have been gathered.
+/// Publishes a task whose edges have been gathered. `roaming` is what [`order`] gave.
 #[inline(always)]
 pub fn append(
     locked: &mut Locked<'_>,
@@ -317,10 +317,31 @@ pub fn append(
     roaming: bool,
     held: bool,
 ) -> Event {
+    if roaming && bindings.iter().any(|binding| binding.view.geometry().is_some()) {
+        return append_strided(locked, draft, bindings, held);
+    }
     let (note, bytes) = draft.measure(bindings.len(), roaming);
-    let operands = bindings.iter().map(|binding| binding.view.operand(binding.mode));
+    let operands = bindings.iter().map(|binding| binding.view.flat_operand(binding.mode));
     // SAFETY: the log gives the room that was measured.
     let (id, ledger) = locked.append(held, note, bytes, |at| unsafe { draft.write(at, operands) });
+    Event { id, ledger }
+}
+
+#[inline(never)]
+fn append_strided(
+    locked: &mut Locked<'_>,
+    draft: Draft<'_>,
+    bindings: &[Binding<'_>],
+    held: bool,
+) -> Event {
+    let views = bindings.iter().map(|binding| binding.view);
+    let roaming = views.clone().any(|view| view.storage().is_roaming());
+    let geometries: usize = views.filter_map(|view| view.geometry()).map(size_of_val).sum();
+    let (note, bytes) = draft.measure(bindings.len(), roaming);
+    let operands = bindings.iter().map(|binding| binding.view.operand(binding.mode));
+    // SAFETY: the log gives the room that was measured, and that for the geometries.
+    let write = |at| unsafe { draft.write_strided((at, bytes), operands) };
+    let (id, ledger) = locked.append(held, note, bytes + geometries, write);
     Event { id, ledger }
 }
 

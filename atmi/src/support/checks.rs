@@ -2,9 +2,9 @@
 
 use std::cell::OnceCell;
 
-use atmi_kernel::Dims;
+use atmi_kernel::{Dims, Order};
 use atmi_rt::Error;
-use atmi_rt::stub::{Kernel, length_too_large, unmet_requirement};
+use atmi_rt::stub::{Kernel, length_too_large, measure_too_large, unmet_requirement, wrong_layout};
 
 pub struct Checks {
     kernel: &'static Kernel,
@@ -31,6 +31,20 @@ impl Checks {
     pub fn require(&self, holds: bool, expression: &str) {
         if !holds {
             self.fail(unmet_requirement(self.kernel, expression));
+        }
+    }
+
+    /// Requires the view `name` to be in `order` and, if `packed`, to have no gaps.
+    #[inline(always)]
+    pub fn order<const N: usize>(
+        &self,
+        view: &atmi_kernel::Shape<N>,
+        name: &str,
+        order: Order,
+        packed: bool,
+    ) {
+        if !view.is_in(order) || packed && !view.0.is_packed(order) {
+            self.fail(wrong_layout(self.kernel, name, view, order));
         }
     }
 
@@ -74,6 +88,16 @@ pub trait Integer: Copy {
     fn truncate(value: usize) -> Self;
 
     fn to_usize(self) -> Option<usize>;
+
+    /// The value of `#[rows(view)] parameter` and its like.
+    #[inline(always)]
+    fn measure(checks: &Checks, parameter: &str, value: usize) -> Self {
+        if value > Self::LIMIT {
+            let type_name = std::any::type_name::<Self>();
+            checks.fail(measure_too_large(checks.kernel, parameter, value, type_name));
+        }
+        Self::truncate(value)
+    }
 
     /// The value of `#[len(buffer)] parameter`.
     #[inline(always)]

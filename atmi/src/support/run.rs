@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
-use atmi_kernel::{Each, Global, Local, Scatter};
+use atmi_kernel::{Each, Global, Local, Scatter, StridedMut, StridedRef};
 use atmi_rt::stub::Env;
 use atmi_rt::{Error, Result};
 
@@ -90,3 +90,5 @@ impl<'a, R: Lent<'a>> Lent<'a> for Each<R> {}
 impl<'a, T: ?Sized> Lent<'a> for Local<'a, T> {}
 impl<'a, T> Lent<'a> for Scatter<'a, T> {}
 impl<'a, T> Lent<'a> for Global<'a, T> {}
+impl<'a, T, const N: usize> Lent<'a> for StridedRef<'a, T, N> {}
+impl<'a, T, const N: usize> Lent<'a> for StridedMut<'a, T, N> {}

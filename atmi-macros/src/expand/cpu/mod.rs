@@ -11,7 +11,7 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use syn::Generics;
 
-use super::{bounds, call, code, output, slot, views};
+use super::{bounds, call, code, output, slot, strided, views};
 use crate::ast::{Buffer, Kernel, Parameter, Part, Role, View};
 
 pub fn run(kernel: &Kernel, generics: &Generics) -> TokenStream {
@@ -38,6 +38,15 @@ fn argument(kernel: &Kernel, index: usize, parameter: &Parameter) -> TokenStream
         Role::Value | Role::Length(_) => code!(self.#slot),
         Role::Future => code!(::atmi::__private::take_future(self.#slot)?),
         Role::Offset(axis) => call::offset(&parameter.ty, *axis, code!(__env.grid())),
+        Role::Measure(..) => strided::measure(
+            kernel,
+            parameter,
+            |view, axes| code!(__env.strided::<(), #axes>(#view).shape.0),
+        ),
+        Role::Buffer(buffer) if let Some(raw) = strided::raw(kernel, parameter, buffer) => {
+            let view = strided::argument(kernel, buffer, &raw);
+            code!(::atmi::__private::lent(__env, #view))
+        }
         Role::Buffer(buffer) if buffer.view == View::Scatter => {
             let (element, binding) = (&buffer.element, kernel.buffer_index(parameter));
             let elements = code!(__env.slice::<#element>(#binding));

@@ -11,7 +11,7 @@ use syn::Generics;
 use super::reduce::Reductions;
 use super::{argument, call_body, given};
 use crate::ast::{Buffer, Kernel, Parameter, Part, Role, Runs, View, literal};
-use crate::expand::{code, slot};
+use crate::expand::{code, slot, strided};
 
 pub fn run(kernel: &Kernel, generics: &Generics) -> TokenStream {
     let mut plan = Plan::default();
@@ -21,7 +21,9 @@ pub fn run(kernel: &Kernel, generics: &Generics) -> TokenStream {
     let Plan { for_task, for_range, names, types, before_unit, for_unit, fixed_chunks, reductions } =
         plan;
 
-    let (units, walk) = match (kernel.runs(), kernel.has(|it| matches!(it, Role::Item { .. }))) {
+    let needs_items = kernel.has(|it| matches!(it, Role::Item { .. }))
+        || kernel.buffers().any(|(_, it)| it.strided.is_some() && it.is_split());
+    let (units, walk) = match (kernel.runs(), needs_items) {
         (Runs::PerRow, _) => (code!(::atmi::__private::walk::row_count(__grid)), quote!(rows)),
         (Runs::PerGroup, _) => (code!(__grid.group_count()), quote!()),
         (_, true) => (code!(__grid.items()), quote!(items)),
@@ -101,7 +103,7 @@ fn scatters(kernel: &Kernel) -> bool {
 /// The first buffer of which each item writes one element. The lanes of a reduction must not
 /// depend on an address, so a kernel that has one gives none.
 fn written_elements(kernel: &Kernel) -> Option<syn::Ident> {
-    let is_one = |parameter: &Parameter| matches!(&parameter.role, Role::Buffer(it) if it.is_written() && matches!(it.part, Part::Element));
+    let is_one = |parameter: &Parameter| matches!(&parameter.role, Role::Buffer(it) if it.is_written() && it.strided.is_none() && matches!(it.part, Part::Element));
     let is_free = kernel.runs() == Runs::PerItem && kernel.reductions().next().is_none();
     kernel.parameters.iter().position(is_one).filter(|_| is_free).map(slot)
 }
@@ -143,6 +145,13 @@ impl Plan {
             }
             Role::Group(_) => self.for_unit.push(code!(__group)),
             Role::Local(local) => self.local(index, parameter, local),
+            Role::Buffer(buffer) if let Some(raw) = strided::raw(kernel, parameter, buffer) => {
+                let (element, axes) = (&buffer.element, buffer.strided.map(|it| it.axes));
+                let view = strided::argument(kernel, buffer, &quote!(#slot));
+                self.for_task.push(code!(let #slot = #raw;));
+                self.for_unit.push(code!(::atmi::__private::lent(&__at, #view)));
+                self.pass(slot, quote!(::atmi::__private::RawStrided<#element, #axes>));
+            }
             Role::Buffer(buffer) if buffer.reduce.is_some() => {
                 self.reduction(index, buffer, argument(kernel, index, parameter));
             }

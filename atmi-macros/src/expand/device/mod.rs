@@ -10,8 +10,8 @@ use proc_macro2::{Ident, TokenStream};
 use quote::{format_ident, quote};
 
 use super::instances::Instance;
-use super::{bounds, code, slot, views};
-use crate::ast::{Buffer, Kernel, Parameter, Part, Role, Runs, View, literal};
+use super::{bounds, code, slot, strided, views};
+use crate::ast::{Buffer, Kernel, Parameter, Part, Role, Runs, Strided, View, literal};
 
 pub fn expand(kernel: &Kernel) -> TokenStream {
     let entries = Instance::all(kernel).into_iter().map(|instance| entry(kernel, &instance));
@@ -22,8 +22,11 @@ pub fn expand(kernel: &Kernel) -> TokenStream {
 pub fn fields(index: usize, parameter: &Parameter) -> Vec<(Ident, TokenStream)> {
     let (size, ty) = (quote!(::core::primitive::usize), &parameter.ty);
     match &parameter.role {
-        Role::Value | Role::Future | Role::Length(_) | Role::Offset(_) => {
+        Role::Value | Role::Future | Role::Length(_) | Role::Measure(..) | Role::Offset(_) => {
             vec![(slot(index), quote!(#ty))]
+        }
+        Role::Buffer(_) if let Some(Strided { axes, .. }) = parameter.strided() => {
+            vec![(length(index), size.clone()), (geometry(index), quote!([[#size; #axes]; 2]))]
         }
         Role::Buffer(_) if parameter.size().is_some() => {
             vec![(length(index), size.clone()), (chunk(index), size)]
@@ -36,6 +39,10 @@ pub fn fields(index: usize, parameter: &Parameter) -> Vec<(Ident, TokenStream)> 
 
 fn length(index: usize) -> Ident {
     format_ident!("{}_length", slot(index))
+}
+
+fn geometry(index: usize) -> Ident {
+    format_ident!("{}_geometry", slot(index))
 }
 
 fn chunk(index: usize) -> Ident {
@@ -130,6 +137,11 @@ fn call(kernel: &Kernel, full_chunks: bool) -> TokenStream {
         Role::Buffer(buffer) if buffer.reduce.is_some() => {
             let own = groups::own(index);
             quote!(&mut #own)
+        }
+        Role::Buffer(buffer) if buffer.strided.is_some() => {
+            let (slot, geometry, element) = (slot(index), geometry(index), &buffer.element);
+            let raw = quote!(::atmi::__private::RawStrided::<#element, _>::decoded(#slot.cast(), #geometry));
+            strided::argument(kernel, buffer, &raw)
         }
         Role::Buffer(buffer) if buffer.view == View::Scatter => view(index, it),
         _ if groups::is_view(kernel, it) => {

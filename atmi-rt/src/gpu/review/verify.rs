@@ -7,6 +7,7 @@ use crate::gpu::arguments::Encoder;
 use crate::task::call::Mode;
 use crate::task::record::Operand;
 use crate::task::run::Job;
+use atmi_kernel::Geometry;
 
 /// What the CPU body left in each buffer.
 pub struct Expected {
@@ -23,23 +24,38 @@ struct Snapshot {
 }
 
 impl Snapshot {
-    fn of(bytes: &[u8]) -> Result<Snapshot> {
+    /// The current elements, with no gaps, of a buffer of a task whose predecessors are done, and
+    /// that is not running.
+    fn of(operand: &Operand) -> Result<Snapshot> {
+        let storage = operand.storage();
+        storage.bring_home(operand.footprint(), Mode::Read)?;
+        let bytes = operand.footprint().scaled(storage.element.size());
         let mut memory = Vec::<u8>::new();
         memory.try_reserve_exact(bytes.len() + ALIGNMENT).map_err(|_| {
             Error::new(ErrorKind::OutOfMemory, "the host has no room to verify a task")
         })?;
         let start = memory.as_ptr().align_offset(ALIGNMENT);
         memory.resize(start, 0);
-        memory.extend_from_slice(bytes);
+        for run in bytes.runs() {
+            // SAFETY: the task's edges keep writers away, and a GPU's buffers hold `Pod` elements.
+            let run = unsafe { std::slice::from_raw_parts(storage.base.add(run.start), run.len()) };
+            memory.extend_from_slice(run);
+        }
         Ok(Snapshot { memory, start })
+    }
+
+    fn bytes(&self) -> &[u8] {
+        &self.memory[self.start..]
     }
 }
 
-/// The current bytes of a buffer of a task whose predecessors are done, and that is not running.
-fn fetch(operand: &Operand) -> Result<&[u8]> {
-    operand.storage().bring_home(operand.elements(), Mode::Read)?;
-    // SAFETY: the task's edges keep writers away, and the elements of a GPU's buffers are `Pod`.
-    Ok(unsafe { std::slice::from_raw_parts(operand.address, operand.bytes().len()) })
+/// The element `at` of a snapshot, as a body would index it.
+fn index_of(operand: &Operand, at: usize) -> String {
+    let Some(Geometry { extents, strides }) = operand.geometry().map(Geometry::compact) else {
+        return at.to_string();
+    };
+    let index = [0, 1, 2].map(|axis| at / strides[axis] % extents[axis]);
+    format!("{:?}", &index[..if extents[2] > 1 { 3 } else { 2 }])
 }
 
 impl Expected {
@@ -52,11 +68,17 @@ impl Expected {
         job.check()?;
         let mut operands = job.record.operands().to_vec();
         let (addresses, mut types) = (vec![0; operands.len()], Vec::new());
-        job.encode(&mut Encoder::new(None, &addresses, 0, job.grid()).listing(&mut types));
-        let copies = operands.iter().map(|operand| Snapshot::of(fetch(operand)?));
-        let mut copies = copies.collect::<Result<Vec<_>>>()?;
-        for (operand, copy) in operands.iter_mut().zip(&mut copies) {
+        let compact = |operand: &Operand| operand.geometry().map(Geometry::compact);
+        let geometries = Vec::from_iter(operands.iter().map(|it| compact(it).unwrap_or_default()));
+        let encoder = Encoder::new(None, &addresses, 0, job.grid()).with_geometries(&geometries);
+        job.encode(&mut encoder.listing(&mut types));
+        let mut copies = operands.iter().map(Snapshot::of).collect::<Result<Vec<_>>>()?;
+        for ((operand, copy), geometry) in operands.iter_mut().zip(&mut copies).zip(&geometries) {
             operand.address = copy.memory[copy.start..].as_mut_ptr();
+            if operand.geometry().is_some() {
+                // SAFETY: the geometries outlive the run of the body.
+                *operand = unsafe { operand.with_geometry(geometry) };
+            }
         }
         job.extras().implementation = None;
         job.run_body(&operands, false)?;
@@ -67,11 +89,12 @@ impl Expected {
     pub fn compare(&self, job: &Job<'_>) -> Result<()> {
         let operands = job.record.operands().iter().zip(&self.copies).enumerate();
         for (index, (operand, copy)) in operands.filter(|(_, (it, _))| it.mode().writes()) {
-            let (gpu, cpu) = (fetch(operand)?, &copy.memory[copy.start..]);
+            let gpu = Snapshot::of(operand)?;
+            let (gpu, cpu) = (gpu.bytes(), copy.bytes());
             let layout = operand.storage().element;
             let word = Word::of(self.types.get(index).copied().unwrap_or_default(), layout.align());
             if let Some(at) = word.first_difference(gpu, cpu, layout.size(), self.tolerance) {
-                let (kernel, element) = (job.kernel(), at / layout.size());
+                let (kernel, element) = (job.kernel(), index_of(operand, at / layout.size()));
                 let byte = match word.size == layout.size() {
                     true => String::new(),
                     false => format!(", at its byte {},", at % layout.size()),

@@ -1,0 +1,60 @@
+//! The rules for matrices and volumes.
+
+use syn::{Ident, Result};
+
+use super::fail;
+use crate::ast::{Kernel, Measure, Parameter, Role, Strided};
+
+pub fn parameter(kernel: &Kernel, parameter: &Parameter) -> Result<()> {
+    let ty = &parameter.ty;
+    let (buffer, strided) = match (&parameter.role, parameter.strided()) {
+        (Role::Measure(view, what), _) => return measure(kernel, view, *what),
+        (Role::Buffer(buffer), Some(strided)) => (buffer, strided),
+        _ => return Ok(()),
+    };
+    if kernel.hosts().next().is_some() {
+        return fail(ty, "a host function takes no matrix or volume");
+    }
+    if kernel.group().is_some() && (buffer.is_written() || buffer.is_split()) {
+        return fail(
+            ty,
+            "a body with a `Group` can only read a matrix or a volume, and takes all of it; \
+             for the rest, pass a flat buffer",
+        );
+    }
+    if kernel.foreign().next().is_some()
+        && strided.order.is_none()
+        && !kernel.tells_strides(parameter)
+    {
+        let name = parameter.label();
+        return fail(
+            ty,
+            &format!(
+                "GPU code must know how `{name}` lies in memory; mark it `#[row_major]` or \
+                 `#[column_major]`, or pass `#[stride({name}, axis)]` for each axis"
+            ),
+        );
+    }
+    Ok(())
+}
+
+fn measure(kernel: &Kernel, name: &Ident, measure: Measure) -> Result<()> {
+    let Some(Strided { axes, order }) = kernel.buffer_named(name).and_then(Parameter::strided)
+    else {
+        return fail(name, &format!("`{name}` is not a matrix or a volume of this kernel"));
+    };
+    let problem = match measure {
+        Measure::Extent(axis) | Measure::Stride(axis) if axis >= axes => {
+            format!("the axes of `{name}` are 0 to {}", axes - 1)
+        }
+        Measure::Rows | Measure::Columns | Measure::Leading if axes != 2 => {
+            format!("for a volume, write `#[extent({name}, axis)]` or `#[stride({name}, axis)]`")
+        }
+        Measure::Leading if order.is_none() => format!(
+            "the stride from line to line needs an order; \
+             mark `{name}` `#[row_major]` or `#[column_major]`"
+        ),
+        _ => return Ok(()),
+    };
+    fail(name, &problem)
+}
