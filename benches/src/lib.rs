@@ -8,3 +8,4 @@ pub mod heat;
 pub mod options;
 pub mod report;
 pub mod step;
+pub mod wide;

@@ -27,9 +27,34 @@ fn flat_graphs() -> Result<()> {
             let options = options(&format!("{name} {settings}"))?;
             let graph = Graph::new(&options)?;
             assert_eq!(graph.serial_checksum(), expected, "{name} {settings}");
-            let run = Cells::new(&options.runtime()?, &graph).run()?;
-            assert_eq!(run.checksum, expected, "{name} {settings}");
+            let rt = options.runtime()?;
+            let cells = Cells::new(&rt, &graph);
+            assert_eq!(cells.run()?.checksum, expected, "{name} {settings}");
         }
+    }
+    Ok(())
+}
+
+#[test]
+fn replays_of_flat_graphs() -> Result<()> {
+    for line in ["stencil size=16", "wavefront size=30", "random size=1000 grain=30"] {
+        let options = options(line)?;
+        let (graph, rt) = (Graph::new(&options)?, options.runtime()?);
+        let cells = Cells::new(&rt, &graph);
+        let recording = cells.record()?;
+        for _ in 0..3 {
+            assert_eq!(cells.replay(&recording)?.checksum, graph.serial_checksum(), "{line}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn wide_cases() -> Result<()> {
+    for case in atmi_benches::wide::CASES {
+        let size = case.size.min(300);
+        let run = case.prepare(2, size)?()?;
+        assert_eq!(run.checksum, case.checksum(size), "{}", case.name);
     }
     Ok(())
 }

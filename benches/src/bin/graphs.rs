@@ -1,6 +1,6 @@
 //! The cost of a task on the CPU: `graphs stencil threads=16 grain=0`.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use atmi_benches::cpu::graph::{Cells, Graph};
 use atmi_benches::cpu::{KEYS, fib::Fib, metg};
 use atmi_benches::{options::Options, report::Line};
@@ -24,17 +24,26 @@ fn main() -> Result<()> {
         }
         _ => {
             let graph = Graph::new(&options)?;
+            let (peer, kind) = match options.text("variant") {
+                None | Some("launch") => ("atmi/launch", "inferred"),
+                Some("replay") => ("atmi/replay", "replay"),
+                Some(other) => bail!("`{other}` is not one of the variants launch and replay"),
+            };
             let line = Line {
-                peer: "atmi/launch",
+                peer,
                 parameters: &graph.parameters,
                 unit: "ns/task",
                 divisor: graph.steps.len() as f64,
-                kind: "inferred",
+                kind,
                 checksum: graph.serial_checksum(),
             };
             let rt = options.runtime()?;
             let cells = Cells::new(&rt, &graph);
-            line.measure(&options, || cells.run())
+            let recording = (kind == "replay").then(|| cells.record()).transpose()?;
+            line.measure(&options, || match &recording {
+                Some(recording) => cells.replay(recording),
+                None => cells.run(),
+            })
         }
     }
 }

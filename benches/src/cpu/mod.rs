@@ -14,7 +14,8 @@ use anyhow::Result;
 pub const KEYS: &[&str] =
     &["threads", "size", "grain", "seed", "width", "data", "reps", "ms", "program", "variant"];
 
-fn work(x: u64, grain: u32) -> u64 {
+/// Rehashes `x`, `grain` times.
+pub fn work(x: u64, grain: u32) -> u64 {
     (0..grain).fold(x, |x, _| mix(x))
 }
 

@@ -4,7 +4,7 @@ use super::{fold, graph::Graph, work};
 use crate::report::{Run, timed};
 use crate::step::Step;
 use anyhow::Result;
-use atmi::{Buffer, Runtime};
+use atmi::{Buffer, Recording, Runtime};
 use bytemuck::{Pod, Zeroable};
 
 /// One integer on a cache line of its own.
@@ -47,10 +47,24 @@ impl<'a> Cells<'a> {
 
     /// Resets the cells, and times the launches and the wait for them.
     pub fn run(&self) -> Result<Run> {
+        self.time(|| self.launch(self.rt))
+    }
+
+    /// Records the launches.
+    pub fn record(&self) -> Result<Recording> {
+        Ok(self.rt.record(|rt| self.launch(rt))?)
+    }
+
+    /// Resets the cells, and times one replay and the wait for it.
+    pub fn replay(&self, recording: &Recording) -> Result<Run> {
+        self.time(|| recording.replay(self.rt).map(drop))
+    }
+
+    fn time(&self, start: impl FnOnce() -> atmi::Result<()>) -> Result<Run> {
         for (buffer, value) in self.buffers.iter().zip(self.graph.initial()) {
             buffer.write()?[0].value = value;
         }
-        let time = timed(|| Ok(self.launch_and_wait()?))?;
+        let time = timed(|| Ok(start().and_then(|()| self.rt.wait_all())?))?;
         let mut checksum = 0;
         for buffer in &self.buffers {
             checksum = fold(checksum, buffer.read()?[0].value);
@@ -58,8 +72,8 @@ impl<'a> Cells<'a> {
         Ok(Run { time, checksum })
     }
 
-    fn launch_and_wait(&self) -> atmi::Result<()> {
-        let (rt, grain) = (self.rt, self.graph.grain);
+    fn launch(&self, rt: &Runtime) -> atmi::Result<()> {
+        let grain = self.graph.grain;
         let cell = |index: u32| &self.buffers[index as usize];
         for (task, &step) in (0..).zip(&self.graph.steps) {
             match step {
@@ -72,6 +86,6 @@ impl<'a> Cells<'a> {
                 }
             };
         }
-        rt.wait_all()
+        Ok(())
     }
 }
