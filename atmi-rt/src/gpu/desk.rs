@@ -4,21 +4,24 @@ use super::code::Catalogue;
 use super::commit::Estimate;
 use super::executor::{Message, Postman};
 use super::judge::Verdict;
+use super::line::Line;
 use super::model::{Key, Model};
 use super::pipeline::{Mark, Pipeline};
 use super::place::{self, Booking};
 use super::residents::Residents;
+use super::table::Table;
 use crate::engine::Engine;
 use crate::patience::{Patience, SPIN};
 use crate::place::Place;
 use crate::sched::Id;
+use crate::sched::slots::Taken;
 use crate::sched::wakers::waker;
+use crate::sync::prefetch_write;
 use crate::task::run::Job;
 use crossbeam_channel::Receiver;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
@@ -26,20 +29,28 @@ use std::time::{Duration, Instant};
 const BATCH: usize = 16;
 const SHORT_NAP: Duration = Duration::from_micros(100);
 
-pub enum Stage<'a> {
-    /// With the tasks that cannot be placed before it is.
-    Unplaced(Job<'a>, SmallVec<[Id; 2]>),
+/// How many tasks ahead their records are fetched. A launcher wrote them on another core.
+const PREFETCH: usize = 4;
+const RECORD_BYTES: usize = 448;
+
+pub enum Stage {
+    Unplaced(Unplaced),
     Queued(usize, Mark),
 }
 
-/// By priority, then by age.
-type Line = BinaryHeap<(i32, Reverse<Id>)>;
+/// The desk owns the task, which lies in the log.
+pub struct Unplaced {
+    priority: i32,
+    place: Place,
+    /// The tasks that cannot be placed before it is.
+    followers: SmallVec<[Id; 2]>,
+}
 
 /// All that the executor knows of one GPU.
 pub struct Station<'a> {
     pub pipeline: Pipeline<'a>,
     pub residents: Residents,
-    /// Tasks that wait for room here.
+    /// Tasks that must run here, or wait for room here.
     line: Line,
     /// A task needs memory that others are using.
     pub starved: bool,
@@ -54,7 +65,7 @@ impl Station<'_> {
 pub struct Desk<'a> {
     pub engine: &'a Engine,
     postman: Postman,
-    pub tasks: FxHashMap<Id, Stage<'a>>,
+    pub tasks: Table<Stage>,
     ready: Line,
     undecided: Line,
     pub stations: Vec<Station<'a>>,
@@ -72,15 +83,15 @@ impl<'a> Desk<'a> {
         let station = |gpu| Station {
             pipeline: Pipeline::new(engine, gpu),
             residents: Residents::default(),
-            line: Line::new(),
+            line: Line::default(),
             starved: false,
         };
-        let (tasks, ready, undecided, model, cpu_load, reported, catalogue) = Default::default();
+        let (ready, undecided, model, cpu_load, reported, catalogue) = Default::default();
         let stations = engine.gpus.iter().map(station).collect();
         Desk {
             engine,
             postman,
-            tasks,
+            tasks: Table::new(),
             ready,
             undecided,
             stations,
@@ -138,11 +149,10 @@ impl<'a> Desk<'a> {
     /// False for `Stop`.
     fn receive(&mut self, message: Message) -> bool {
         match message {
-            Message::Launched(id) => {
-                // SAFETY: the launcher has handed the held task over.
-                let job = unsafe { Job::new(self.engine, self.engine.pool.log.slots.owned(id)) };
-                self.ready.push(rank(&job));
-                self.tasks.insert(id, Stage::Unplaced(job, SmallVec::new()));
+            Message::Launched { id, priority, place } => {
+                let followers = SmallVec::new();
+                self.tasks.insert(id, Stage::Unplaced(Unplaced { priority, place, followers }));
+                self.make_ready(id);
             }
             Message::Retry(id) => self.make_ready(id),
             Message::RanOnCpu { key, estimate, time } => {
@@ -155,17 +165,26 @@ impl<'a> Desk<'a> {
     }
 
     fn make_ready(&mut self, id: Id) {
-        if let Some(Stage::Unplaced(job, _)) = self.tasks.get(&id) {
-            self.ready.push(rank(job));
+        if let Some(&Stage::Unplaced(Unplaced { priority, place, .. })) = self.tasks.get(&id) {
+            let line = match place {
+                Place::Gpu(gpu) => &mut self.stations[gpu].line,
+                _ => &mut self.ready,
+            };
+            line.push((priority, Reverse(id)));
         }
     }
 
+    /// A task that it has yet to place.
+    #[inline]
+    pub fn unplaced(&self, id: Id) -> Option<Taken<'a>> {
+        let is_unplaced = matches!(self.tasks.get(&id), Some(Stage::Unplaced(_)));
+        // SAFETY: the launcher has handed the held task over.
+        is_unplaced.then(|| unsafe { self.engine.pool.log.slots.owned(id) })
+    }
+
     fn close(self) {
-        for stage in self.tasks.into_values() {
-            if let Stage::Unplaced(job, _) = stage {
-                job.hand_to_cpu();
-            }
-        }
+        let unplaced = self.tasks.iter().filter_map(|(id, _)| self.unplaced(id));
+        unplaced.for_each(|task| self.engine.pool.admit(task));
     }
 
     /// Places tasks until a GPU has enough to issue. True if any task moved on.
@@ -179,11 +198,13 @@ impl<'a> Desk<'a> {
                 self.stations.iter_mut().filter(|station| station.has_room()).map(|s| &mut s.line);
             let lines =
                 lines.chain([&mut self.ready]).chain(may_decide.then_some(&mut self.undecided));
-            let Some((_, Reverse(id))) =
-                lines.max_by_key(|line| line.peek().copied()).and_then(Line::pop)
-            else {
-                break;
-            };
+            let Some(line) = lines.max_by_key(|line| line.peek()) else { break };
+            let (Some(id), upcoming) = (line.pop(), line.upcoming(PREFETCH)) else { break };
+            if let Some(record) = upcoming.and_then(|id| self.unplaced(id)).map(Taken::entry) {
+                (0..RECORD_BYTES)
+                    .step_by(64)
+                    .for_each(|at| prefetch_write(record.wrapping_add(at)));
+            }
             let undecided = !self.examine(id);
             may_decide &= !undecided;
             moved |= !undecided;
@@ -214,17 +235,14 @@ impl<'a> Desk<'a> {
     /// Moves a task on as far as it can go. False if it is undecided.
     fn examine(&mut self, id: Id) -> bool {
         // A waker may fire early, so a task can be in a line twice.
-        if !matches!(self.tasks.get(&id), Some(Stage::Unplaced(..))) {
-            return true;
-        }
-        let Some(Stage::Unplaced(mut job, followers)) = self.tasks.remove(&id) else {
-            unreachable!()
-        };
+        let Some(task) = self.unplaced(id) else { return true };
+        // SAFETY: the desk owns the task, and has a job of an unplaced one only here.
+        let mut job = unsafe { Job::new(self.engine, task) };
         let (pool, weight) = (&self.engine.pool, place::weight_of(&job));
         let key = Key::new(job.kernel().serial(), weight);
         let verdict = self.judge(&mut job, key, weight);
         let decided = !matches!(verdict, Verdict::Undecided);
-        match verdict {
+        let was = match verdict {
             Verdict::Cpu(failure) => {
                 if failure.is_none() {
                     place::note_quickness(job.kernel(), weight, self.model.cpu_time(key));
@@ -235,39 +253,39 @@ impl<'a> Desk<'a> {
                 }
                 job.extras().failure = failure;
                 job.hand_to_cpu();
+                self.tasks.remove(&id)
             }
             Verdict::Gpu(gpu, way, after) => {
                 let (cost, measure) = self.model.launch(key, weight, Place::Gpu(gpu));
                 let estimate = Estimate { cost, sample: measure.then_some(key) };
                 let mark =
                     self.stations[gpu].pipeline.commit(self.engine, job, way, after, estimate);
-                self.tasks.insert(id, Stage::Queued(gpu, mark));
+                self.tasks.insert(id, Stage::Queued(gpu, mark))
             }
             waiting => {
+                let rank = (job.extras().priority, Reverse(id));
+                job.put_back();
                 match waiting {
                     Verdict::Behind(earlier) => match self.tasks.get_mut(&earlier) {
-                        Some(Stage::Unplaced(_, followers)) => followers.push(id),
+                        Some(Stage::Unplaced(earlier)) => earlier.followers.push(id),
                         _ => unreachable!("it has just been seen"),
                     },
                     Verdict::After(earlier) => {
                         let postman = self.postman.clone();
                         let waker = waker(move || _ = postman.send(Message::Retry(id)));
                         if !pool.wakers.add(&pool.log.slots, earlier, &waker) {
-                            self.ready.push(rank(&job));
+                            self.make_ready(id);
                         }
                     }
-                    Verdict::NoRoom(gpu) => self.stations[gpu].line.push(rank(&job)),
-                    _ => self.undecided.push(rank(&job)),
+                    Verdict::NoRoom(gpu) => self.stations[gpu].line.push(rank),
+                    _ => self.undecided.push(rank),
                 }
-                self.tasks.insert(id, Stage::Unplaced(job, followers));
                 return decided;
             }
+        };
+        if let Some(Stage::Unplaced(Unplaced { followers, .. })) = was {
+            followers.into_iter().for_each(|follower| self.make_ready(follower));
         }
-        followers.into_iter().for_each(|follower| self.make_ready(follower));
         true
     }
-}
-
-fn rank(job: &Job<'_>) -> (i32, Reverse<Id>) {
-    (job.extras.as_ref().map_or(0, |extras| extras.priority), Reverse(job.task.id))
 }

@@ -4,6 +4,7 @@ use super::desk::Desk;
 use super::model::Key;
 use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result};
+use crate::place::Place;
 use crate::sched::Id;
 use crossbeam_channel::Sender;
 use parking_lot::Mutex;
@@ -13,7 +14,11 @@ use std::thread::{JoinHandle, ThreadId};
 use std::time::Duration;
 
 pub enum Message {
-    Launched(Id),
+    Launched {
+        id: Id,
+        priority: i32,
+        place: Place,
+    },
     /// A predecessor of that task is done.
     Retry(Id),
     RanOnCpu {
@@ -64,8 +69,8 @@ impl Executor {
     }
 
     /// Takes over a held task. False after `stop`.
-    pub fn submit(&self, id: Id) -> bool {
-        self.postman.send(Message::Launched(id))
+    pub fn submit(&self, id: Id, priority: i32, place: Place) -> bool {
+        self.postman.send(Message::Launched { id, priority, place })
     }
 
     pub fn is_busy(&self) -> bool {

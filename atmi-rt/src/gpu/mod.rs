@@ -6,6 +6,7 @@ mod commit;
 mod desk;
 pub mod executor;
 mod judge;
+mod line;
 pub mod memory;
 mod model;
 mod pipeline;
@@ -16,6 +17,7 @@ mod residents;
 mod review;
 mod staging;
 mod step;
+mod table;
 
 use crate::error::{Error, ErrorKind};
 use atmi_device::{BackEnd, Device, DeviceError};

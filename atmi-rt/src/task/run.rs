@@ -139,10 +139,15 @@ impl<'a> Job<'a> {
         unsafe { (self.record.vtable().bind)(self.record.payload(), index) }
     }
 
+    /// Leaves it in the log as it was. The caller still owns the task.
+    pub fn put_back(self) -> Taken<'a> {
+        self.record.put_extras(self.extras);
+        self.task
+    }
+
     /// Leaves it to the workers.
     pub fn hand_to_cpu(self) {
-        self.record.put_extras(self.extras);
-        self.engine.pool.admit(self.task);
+        self.engine.pool.admit(self.put_back());
     }
 
     /// Whether anything that came before forbids it to run.

@@ -10,6 +10,7 @@ use super::shape::Request;
 use super::stored::{Erased, Traits};
 use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result};
+use crate::gpu::executor::Executor;
 use crate::order::Access;
 use crate::place::Place;
 use crate::replay::tape::Tape;
@@ -431,9 +432,10 @@ pub fn descend(engine: &Engine, locked: &mut Locked<'_>) -> crate::sched::Id {
 pub fn start(engine: &Engine, task: Taken<'_>) {
     let record = Record::of(task);
     let extras = record.take_extras();
-    let on_cpu = task.cancelled || extras.as_ref().is_none_or(|extras| extras.place == Place::Cpu);
+    let (priority, place) = extras.as_ref().map_or((0, Place::Cpu), |it| (it.priority, it.place));
     record.put_extras(extras);
-    if on_cpu || !engine.executor().is_ok_and(|executor| executor.submit(task.id)) {
+    let submit = |executor: &Executor| executor.submit(task.id, priority, place);
+    if task.cancelled || place == Place::Cpu || !engine.executor().is_ok_and(submit) {
         engine.pool.admit(task);
     }
 }
