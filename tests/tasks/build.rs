@@ -2,5 +2,6 @@
 
 fn main() {
     let mut build = atmi_build::Build::new();
-    build.file("kernels/tasks.cu").or_prebuilt("kernels/prebuilt").clang_alone().embed();
+    build.file("kernels/tasks.cu").or_prebuilt("kernels/prebuilt");
+    build.file("kernels/tiles.cu").or_prebuilt("kernels/prebuilt").clang_alone().embed();
 }

@@ -11,6 +11,7 @@ mod deferred;
 mod failure;
 mod grids;
 mod groups;
+mod matrices;
 mod memory;
 mod nesting;
 mod placement;

@@ -4,6 +4,7 @@
 
 mod compare;
 mod program;
+mod tiles;
 
 use crate::kernels::inside;
 use crate::support::*;
