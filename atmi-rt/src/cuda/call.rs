@@ -2,12 +2,12 @@
 //! executor afterwards.
 
 use super::queue::Queue;
+use super::report::{Pool, Report};
 use super::states::States;
 use super::views::Views;
 use super::workspace::{Allocation, Workspace};
 use crate::error::{Error, Result};
 use crate::gpu::Gpu;
-use crate::gpu::memory::{Piece, Slabs};
 use crate::task::run::Job;
 use atmi_device::{HostCall, HostQueue};
 use parking_lot::Mutex;
@@ -15,14 +15,8 @@ use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-/// The most status words of a call.
-pub const STATUSES: usize = 64;
-
 /// A host function with its by-value arguments.
 pub type HostFunction = Box<dyn FnOnce(&mut Queue<'_>, &Views) -> Result<()> + Send>;
-
-/// Turns a status that is not zero into an error.
-pub type Explain = Box<dyn FnOnce(i32) -> Error + Send>;
 
 thread_local!(static CALLING: Cell<bool> = const { Cell::new(false) });
 
@@ -37,11 +31,12 @@ struct Kept {
     /// Dropped first, since a handle may have been given the workspace.
     states: States,
     workspace: Workspace,
+    pool: Arc<Pool>,
 }
 
 struct Returned {
     outcome: Result<()>,
-    explanations: Vec<Explain>,
+    reports: Vec<Report>,
     outgrown: Vec<Allocation>,
 }
 
@@ -56,78 +51,59 @@ pub enum Progress {
 }
 
 /// The executor's side of a call.
-pub struct Receipt {
-    returned: Arc<Mutex<Option<Returned>>>,
-    statuses: Piece,
-}
+pub struct Receipt(Arc<Mutex<Option<Returned>>>);
 
 impl Receipt {
     /// Binds implementation number `index` of a task.
     ///
     /// # Safety
     ///
-    /// The call is made or dropped while `gpu` lives, and before the receipt is read or given back.
-    pub unsafe fn new(
-        (gpu, slabs): (&Gpu, &mut Slabs),
-        job: &Job<'_>,
-        index: usize,
-        views: Views,
-    ) -> Result<(Receipt, HostCall)> {
-        let bytes = STATUSES * size_of::<i32>();
-        let mut statuses = slabs.take(gpu, bytes).map_err(|error| gpu.error(error))?;
-        // SAFETY: the piece was free.
-        unsafe { statuses.bytes() }.fill(0);
+    /// The call is made or dropped while `gpu` lives.
+    pub unsafe fn new(gpu: &Gpu, job: &Job<'_>, index: usize, views: Views) -> (Receipt, HostCall) {
         // SAFETY: the caller's promise.
         let gpu = unsafe { &*std::ptr::from_ref(gpu) };
         let (function, name, grid) = (job.bind(index), job.kernel().name.clone(), *job.grid());
-        let (returned, address) = (Arc::new(Mutex::new(None)), statuses.address());
-        let receipt = Receipt { returned: returned.clone(), statuses };
+        let returned = Arc::new(Mutex::new(None));
+        let receipt = Receipt(returned.clone());
         let call = move |HostQueue { stream, kept }: HostQueue<'_>| {
             let kept = kept.get_or_insert_with(|| Box::<Kept>::default()).downcast_mut();
-            let Kept { states, workspace } = kept.expect("only this keeps anything there");
-            let (grid, statuses, explanations) = (&grid, address, Vec::new());
-            let mut queue = Queue { stream, gpu, grid, states, workspace, statuses, explanations };
-            CALLING.set(true);
+            let Kept { states, workspace, pool } = kept.expect("only this keeps anything there");
+            let (grid, reports) = (&grid, Vec::new());
+            let mut queue = Queue { stream, gpu, grid, states, workspace, pool, reports };
             let outcome = as_kernel(&name, || function(&mut queue, &views));
-            CALLING.set(false);
-            let (explanations, outgrown) = (queue.explanations, queue.workspace.end_call());
-            *returned.lock() = Some(Returned { outcome, explanations, outgrown });
+            let (reports, outgrown) = (queue.reports, queue.workspace.end_call());
+            *returned.lock() = Some(Returned { outcome, reports, outgrown });
         };
-        Ok((receipt, Box::new(call)))
+        (receipt, Box::new(call))
     }
 
     pub fn progress(&self) -> Progress {
-        match &*self.returned.lock() {
+        match &*self.0.lock() {
             None => Progress::Calling,
-            Some(it) if it.explanations.is_empty() && it.outgrown.is_empty() => Progress::Known,
+            Some(it) if it.reports.is_empty() && it.outgrown.is_empty() => Progress::Known,
             Some(_) => Progress::Running,
         }
     }
 
-    /// The first failure of the call, if it was made.
+    /// The first failure of the call, if it was made. Its reports are judged only if that `matters`.
     ///
     /// # Safety
     ///
     /// Its work has ended, or its progress is [`Progress::Known`].
-    pub unsafe fn read(mut self, kernel: &str, slabs: &mut Slabs) -> Result<()> {
-        let returned = self.returned.lock().take();
-        let outcome = returned.map_or(Ok(()), |Returned { outcome, explanations, .. }| {
-            // SAFETY: the caller's promise. Work that is still queued was given no status.
-            let statuses: &[i32] = bytemuck::cast_slice(unsafe { self.statuses.bytes() });
-            explanations.into_iter().zip(statuses).fold(outcome, |outcome, (explain, &status)| {
-                let is_cause = outcome.is_ok() && status != 0;
-                // Even dropping it runs the user's code.
-                let judge = move || if is_cause { Err(explain(status)) } else { Ok(()) };
-                outcome.and(as_kernel(kernel, judge))
-            })
-        });
-        slabs.give_back(self.statuses);
-        outcome
+    pub unsafe fn read(self, kernel: &str, matters: bool) -> Result<()> {
+        let Some(Returned { outcome, reports, .. }) = self.0.lock().take() else { return Ok(()) };
+        reports.into_iter().fold(outcome, |outcome, report| {
+            let matters = matters && outcome.is_ok();
+            // SAFETY: the caller's promise, since a call with a report is not known early.
+            outcome.and(as_kernel(kernel, || unsafe { report.close(matters) }))
+        })
     }
 }
 
 /// Runs the user's code, and names the kernel in its error or its panic.
 fn as_kernel(name: &str, code: impl FnOnce() -> Result<()>) -> Result<()> {
+    CALLING.set(true);
+    scopeguard::defer!(CALLING.set(false));
     catch_unwind(AssertUnwindSafe(|| code().map_err(|error| error.inside(name))))
         .unwrap_or_else(|panic| Err(Error::panicked(&format!("kernel `{name}`"), panic)))
 }

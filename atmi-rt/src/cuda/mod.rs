@@ -5,6 +5,7 @@
 
 pub(crate) mod call;
 mod queue;
+mod report;
 mod states;
 pub(crate) mod views;
 mod workspace;

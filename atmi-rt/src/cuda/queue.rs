@@ -1,14 +1,16 @@
 //! The queue that a host function puts its work on.
 
-use super::call::{Explain, STATUSES};
+use super::report::{Pool, Report};
 use super::states::States;
 use super::views::DeviceSliceMut;
 use super::workspace::Workspace;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::gpu::{ALIGNMENT, Gpu};
-use atmi_device::Address;
+use crate::stub::body_error;
 use atmi_kernel::Grid;
+use bytemuck::Pod;
 use std::ffi::c_void;
+use std::sync::Arc;
 
 /// A CUDA stream of the runtime's, for one call of a host function.
 ///
@@ -20,9 +22,8 @@ pub struct Queue<'a> {
     pub(super) grid: &'a Grid,
     pub(super) states: &'a States,
     pub(super) workspace: &'a mut Workspace,
-    /// Of this call's status words.
-    pub(super) statuses: Address,
-    pub(super) explanations: Vec<Explain>,
+    pub(super) pool: &'a Arc<Pool>,
+    pub(super) reports: Vec<Report>,
 }
 
 impl<'a> Queue<'a> {
@@ -64,29 +65,44 @@ impl<'a> Queue<'a> {
     /// # Errors
     ///
     /// If the GPU has no room.
-    pub fn workspace<T: bytemuck::Pod>(&mut self, len: usize) -> Result<DeviceSliceMut<'a, T>> {
+    pub fn workspace<T: Pod>(&mut self, len: usize) -> Result<DeviceSliceMut<'a, T>> {
         const { assert!(align_of::<T>() <= ALIGNMENT, "a GPU aligns to at most 256 bytes") };
         let address = self.workspace.take(self.gpu, len.saturating_mul(size_of::<T>()))?;
         Ok(DeviceSliceMut::new(address, len))
     }
 
-    /// A device pointer to a zero that the queued work may overwrite, such as cuSOLVER's `info`.
+    /// A device pointer to `len` zeros that the queued work may overwrite. When that work has
+    /// ended, `judge` is shown them, and its error fails the task. Nothing waits meanwhile.
     ///
-    /// If it is not zero when that work has ended, the task fails with `explain(status)`. Nothing
-    /// waits for it meanwhile. It lies in pinned host memory, so use plain stores, not atomics.
+    /// They lie in pinned host memory, so write them with stores or copies, not with atomics.
     ///
     /// # Errors
     ///
-    /// If this call has asked for 64 already.
+    /// If they have over 16 MiB, or the host has no room.
+    pub fn report<T: Pod, E: Into<Box<dyn std::error::Error + Send + Sync>>>(
+        &mut self,
+        len: usize,
+        judge: impl FnOnce(&[T]) -> Result<(), E> + Send + 'static,
+    ) -> Result<*mut T> {
+        const { assert!(size_of::<T>() > 0 && align_of::<T>() <= ALIGNMENT) };
+        let judge = |bytes: &[u8]| judge(bytemuck::cast_slice(bytes)).map_err(body_error);
+        let bytes = len.saturating_mul(size_of::<T>());
+        let report = Report::new(self.gpu, self.pool, bytes, Box::new(judge))?;
+        let address = report.address();
+        self.reports.push(report);
+        Ok(std::ptr::with_exposed_provenance_mut(address as usize))
+    }
+
+    /// A [`report`](Self::report) of one integer, such as cuSOLVER's `info`. Unless it is still
+    /// zero, the task fails with `explain(status)`.
+    ///
+    /// # Errors
+    ///
+    /// If the host has no room.
     pub fn status<E: Into<Box<dyn std::error::Error + Send + Sync>>>(
         &mut self,
         explain: impl FnOnce(i32) -> E + Send + 'static,
     ) -> Result<*mut i32> {
-        let index = self.explanations.len();
-        if index == STATUSES {
-            return Err(Error::invalid(format!("a host function has at most {STATUSES} statuses")));
-        }
-        self.explanations.push(Box::new(|status| crate::stub::body_error(explain(status))));
-        Ok(std::ptr::with_exposed_provenance_mut::<i32>(self.statuses as usize).wrapping_add(index))
+        self.report(1, |status| if status[0] == 0 { Ok(()) } else { Err(explain(status[0])) })
     }
 }

@@ -61,7 +61,7 @@ impl<'a> Pipeline<'a> {
                 Way::Code(code, grid) => {
                     self.launch(engine, &job, (code, grid), &addresses, &mut work)?
                 }
-                &Way::Host(index) => self.call(&job, index, &addresses, &mut work)?,
+                &Way::Host(index) => self.call(&job, index, &addresses, &mut work),
                 Way::Transfer => self.transfer(&job, &addresses, &mut work)?,
                 Way::Body => Action::Nothing,
             };
@@ -228,15 +228,13 @@ impl<'a> Pipeline<'a> {
         index: usize,
         addresses: &[Address],
         work: &mut Work<'_>,
-    ) -> Result<Action> {
+    ) -> Action {
         let lengths = job.record.operands().iter().map(|operand| operand.len);
         let views = Views(addresses.iter().copied().zip(lengths).collect());
-        // SAFETY: the relay's threads end with the pipeline. The review reads the receipt when the
-        // step has ended, or the call has returned or will never be made.
-        let (receipt, call) =
-            unsafe { Receipt::new((self.gpu, &mut self.slabs), job, index, views) }?;
+        // SAFETY: the relay's threads end with the pipeline.
+        let (receipt, call) = unsafe { Receipt::new(self.gpu, job, index, views) };
         work.review.get_or_insert_default().receipt = Some(receipt);
-        Ok(Action::Host(Some(call)))
+        Action::Host(Some(call))
     }
 
     /// Gives `work` the device memory that the task's reductions need, if it has any.

@@ -7,7 +7,7 @@
 //!    data. Other tasks wait until the doubt is over. While any buffer is poisoned, all wait.
 //! 2. A task that is queued so is settled when it is retired, not when it is issued. Predecessors
 //!    are retired first, so it then finds exactly the poison that a serial run would have left.
-//! 3. A host function that asks for no status has its outcome when it returns. For a task that
+//! 3. A host function that asks for no report has its outcome when it returns. For a task that
 //!    waits under rule 1, it is settled then, after its doubtful predecessors, and the doubt is over.
 
 mod format;
@@ -51,9 +51,10 @@ impl Review {
             report.give_back(slabs);
         }
         if let Some(receipt) = self.receipt {
+            let matters = outcome.as_ref().is_none_or(Result::is_ok);
             // SAFETY: the work has ended, or the call's progress is known.
-            let own = unsafe { receipt.read(&job.kernel().name, slabs) };
-            if outcome.as_ref().is_none_or(Result::is_ok) {
+            let own = unsafe { receipt.read(&job.kernel().name, matters && !is_lost) };
+            if matters {
                 outcome = own.err().map(Err).or(outcome);
             }
         }
