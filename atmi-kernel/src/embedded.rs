@@ -23,25 +23,7 @@ pub struct Embedded {
 #[macro_export]
 macro_rules! embedded {
     ($name:tt, $parameters:expr $(,)?) => {{
-        // The generated index is a macro with one arm for each name, and each arm includes a small
-        // file of its own, so that the compiler never builds a table of all kernels for each one.
-        // `include!` takes no arguments, so the index calls back for the name.
-        #[allow(clippy::unreadable_literal)]
-        const __ATMI_LOOKUP: $crate::lookup::Lookup = {
-            use $crate::lookup as atmi_lookup;
-            macro_rules! atmi_wanted {
-                () => {
-                    _atmi_index!($name)
-                };
-            }
-            ::core::include!(::core::env!(
-                "ATMI_EMBEDDED_INDEX",
-                "this kernel names GPU code, but its crate embeds none: add `atmi-build` to \
-                 [build-dependencies], and a build.rs that calls \
-                 `atmi_build::Build::new().file(\"kernels/NAME.cu\").embed()`, or for a bare \
-                 `gpu`, `.rust(\"src/NAME.rs\")` in place of `.file`"
-            ))
-        };
+        const __ATMI_LOOKUP: $crate::lookup::Lookup = $crate::__look_up!($name);
         // Finding the near names takes a while if there are thousands.
         #[allow(long_running_const_eval)]
         const _: () = {
@@ -50,6 +32,54 @@ macro_rules! embedded {
             }
         };
         __ATMI_LOOKUP.embedded()
+    }};
+}
+
+/// The name and the size of a `#[constant]` parameter. Compilation fails unless each of `$images`,
+/// a constant `&[Embedded]`, has that variable with that size.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! constant {
+    ($name:literal, $size:expr, $images:expr) => {{
+        #[allow(long_running_const_eval)]
+        const _: () = {
+            let __atmi_fault = $crate::lookup::constant_fault(
+                $name,
+                $size,
+                $images,
+                $crate::__look_up!(variables),
+            );
+            if let ::core::option::Option::Some(fault) = __atmi_fault {
+                ::core::panic!("{}", fault.as_str())
+            }
+        };
+        ($name, $size)
+    }};
+}
+
+/// What the calling crate's index has for a kernel's name, or for the word `variables`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __look_up {
+    ($name:tt) => {{
+        // The generated index is a macro with one arm for each name, and each arm includes a small
+        // file of its own, so that the compiler never builds a table of all kernels for each one.
+        // `include!` takes no arguments, so the index calls back for the name.
+        use $crate::lookup as atmi_lookup;
+        macro_rules! atmi_wanted {
+            () => {
+                _atmi_index!($name)
+            };
+        }
+        #[allow(clippy::unreadable_literal)]
+        let __atmi_found = ::core::include!(::core::env!(
+            "ATMI_EMBEDDED_INDEX",
+            "this kernel names GPU code, but its crate embeds none: add `atmi-build` to \
+             [build-dependencies], and a build.rs that calls \
+             `atmi_build::Build::new().file(\"kernels/NAME.cu\").embed()`, or for a bare \
+             `gpu`, `.rust(\"src/NAME.rs\")` in place of `.file`"
+        ));
+        __atmi_found
     }};
 }
 

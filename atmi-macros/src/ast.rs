@@ -30,15 +30,46 @@ pub struct Kernel<'a> {
     pub options: Options,
     /// The function's, and one more for each `impl Trait` among the parameters.
     pub generics: Generics,
+    /// With one for each field of an `#[args]` struct.
     pub parameters: Vec<Parameter>,
+    pub bundles: Vec<Bundle>,
+}
+
+/// An `#[args]` parameter.
+pub struct Bundle {
+    pub name: Ident,
+    /// The struct, and its generic arguments other than the lifetime.
+    pub path: syn::Path,
+    pub generics: Vec<syn::GenericArgument>,
+    /// Whether foreign code takes it as one C struct.
+    pub by_value: bool,
+    /// Where its first field is among the parameters.
+    pub first: usize,
+    pub fields: Vec<Ident>,
+}
+
+impl Bundle {
+    pub fn members(&self) -> std::ops::Range<usize> {
+        self.first..self.first + self.fields.len()
+    }
+}
+
+/// One of `instances(…)`.
+#[derive(Default)]
+pub struct Listed {
+    pub arguments: Vec<syn::GenericArgument>,
+    /// What stands for `{}` in the names of foreign code.
+    pub spelling: Option<LitStr>,
 }
 
 /// What the attribute says.
 #[derive(Default)]
 pub struct Options {
     pub implementations: Vec<Implementation>,
-    /// The generic arguments for which a Rust body is compiled for GPUs.
-    pub instances: Option<Vec<Vec<syn::GenericArgument>>>,
+    /// The generic arguments for which there is GPU code.
+    pub instances: Option<Vec<Listed>>,
+    /// Those of each `#[args]` struct, as its derive has told them.
+    pub fields: Vec<syn::FieldsNamed>,
     pub grid: Option<Expr>,
     pub group: Option<Expr>,
     pub local_bytes: Option<Expr>,
@@ -82,6 +113,10 @@ pub struct Parameter {
     pub name: Ident,
     pub ty: Type,
     pub role: Role,
+    /// The symbol of a value with `#[constant]`.
+    pub constant: Option<LitStr>,
+    /// For a field: its type, or that of its elements, as the struct spells it.
+    pub spelled: Option<Type>,
 }
 
 pub enum Role {
@@ -370,11 +405,25 @@ impl Parameter {
 
     /// Its name in messages.
     pub fn label(&self) -> String {
-        self.name.unraw().to_string()
+        label(&self.name)
     }
 }
 
+/// The name of a parameter or of its field, in messages.
+pub fn label(name: &Ident) -> String {
+    name.unraw().to_string().replace(crate::args::DOT, ".")
+}
+
 impl Buffer {
+    /// The type that the caller passes, borrowed for `lifetime` from a view with that `scope`.
+    pub fn passed(&self, lifetime: TokenStream, scope: TokenStream) -> TokenStream {
+        let element = &self.element;
+        match self.strided.map(|it| it.axes) {
+            Some(axes) => quote!(&#lifetime ::atmi::Strided<#scope, #element, #axes>),
+            None => quote!(&#lifetime ::atmi::View<#scope, #element>),
+        }
+    }
+
     /// Whether each run of the body gets a part of its own.
     pub fn is_split(&self) -> bool {
         !matches!(self.part, Part::Whole | Part::Single)

@@ -4,6 +4,7 @@
 //! `expand` writes code for a kernel that is known to be good. What only the compiler can tell,
 //! such as whether a type is `Pod`, is left to trait bounds in the generated code.
 
+mod args;
 mod ast;
 mod conditional;
 mod expand;
@@ -25,7 +26,7 @@ use crate::ast::Function;
 /// | --- | --- |
 /// | `cpu` | The body is an implementation. |
 /// | `gpu` | So is the body compiled for GPUs, if `build.rs` names its module with `.rust(..)`. |
-/// | `instances(<f32>, <f64>)` | The generic arguments for which `gpu` compiles it. |
+/// | `instances(<f32>, <f64>)` | The generic arguments for which `gpu` compiles it, and which fill in `gpu = "name<{}>"`. |
 /// | `gpu = "name"` | So is that kernel, of an image that `build.rs` embedded. May be repeated. |
 /// | `cuda = host_fn` | So is that function, which calls CUDA libraries. See `atmi::cuda`. May be repeated. |
 /// | `cuda(call = host_fn, name = "…", when = test)` | The same, with a name for `using` and a test of whether it applies. |
@@ -40,6 +41,8 @@ use crate::ast::Function;
 /// | --- | --- | --- |
 /// | `a: T` | `T` | By value. |
 /// | `#[future] a: T` | `Task<T>` | That task's result. |
+/// | `#[constant("symbol")] c: T` | `T` | By value. Foreign code finds it in that variable. |
+/// | `#[args] p: S`, `#[args(by_value)] p: S` | `SBuffers { … }` | The fields of a struct that derives [`Args`]. |
 /// | `x: &[T]`, `y: &mut [T]` | `&buffer` | Reads or updates all of it. |
 /// | `s: &T`, `s: &mut T` | `&buffer` | A buffer of one element. |
 /// | `#[each] x: &T`, `&mut T` | `&buffer` | This work-item's element. |
@@ -65,6 +68,67 @@ pub fn kernel(
     item: proc_macro::TokenStream,
 ) -> proc_macro::TokenStream {
     attribute(options.into(), item.into(), expand::kernel).into()
+}
+
+/// Lets a kernel take several buffers and values as one parameter, marked `#[args]`.
+///
+/// The struct has one lifetime. Each field is written as a parameter would be, with its marks: a
+/// buffer, a matrix, a value that is `Copy`, or a size such as `#[len(field)]`. For a struct `S`,
+/// this defines two more:
+///
+/// | Struct | Use |
+/// | --- | --- |
+/// | `SBuffers` | What the caller passes: `&buffer` for each buffer, and each value |
+/// | `SOnDevice` | What a host function is given: device views, values and sizes |
+///
+/// Foreign code takes an argument for each field, or with `#[args(by_value)]` one C struct of them.
+#[proc_macro_derive(
+    Args,
+    attributes(
+        each,
+        out,
+        len,
+        reduce,
+        constant,
+        matrix,
+        volume,
+        row_major,
+        column_major,
+        rows,
+        columns,
+        extent,
+        stride
+    )
+)]
+pub fn args(item: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    args::derive(&syn::parse_macro_input!(item))
+        .unwrap_or_else(syn::Error::into_compile_error)
+        .into()
+}
+
+/// What `atmi::Args` is on a GPU.
+#[doc(hidden)]
+#[proc_macro_derive(
+    ArgsOnGpu,
+    attributes(
+        each,
+        out,
+        len,
+        reduce,
+        constant,
+        matrix,
+        volume,
+        row_major,
+        column_major,
+        rows,
+        columns,
+        extent,
+        stride
+    )
+)]
+pub fn args_on_gpu(item: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    let derived = args::derive_on_gpu(&syn::parse_macro_input!(item));
+    derived.unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
 /// What `atmi::kernel` is on a GPU.
@@ -102,7 +166,11 @@ fn generate(options: TokenStream, function: &Function, expand: Expand) -> syn::R
     if let Some(both) = conditional::split(&options, function)? {
         return Ok(both);
     }
-    let kernel = parse::kernel(options, function)?;
+    let parsed = parse::options(options.clone())?;
+    if let Some(again) = args::ask_for_fields(&options, parsed.fields.len(), function)? {
+        return Ok(again);
+    }
+    let kernel = parse::kernel(parsed, function)?;
     validate::kernel(&kernel)?;
     Ok(expand(&kernel))
 }

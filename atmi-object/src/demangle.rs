@@ -27,7 +27,7 @@ pub(crate) fn describe(kernel: &mut Kernel) -> usize {
     name.len() + parameters.len()
 }
 
-fn demangle(symbol: &str) -> Option<String> {
+pub(crate) fn demangle(symbol: &str) -> Option<String> {
     // Without this test, a C kernel named `f` would be read as the type `float`.
     if !symbol.starts_with("_Z") || symbol.len() > limits::DEMANGLED_BYTES {
         return None;

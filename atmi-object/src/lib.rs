@@ -33,6 +33,7 @@ pub mod limits;
 mod model;
 mod ptx;
 mod target;
+mod variables;
 mod walk;
 
 pub use error::{Error, Result};
@@ -43,4 +44,5 @@ pub use target::{
     AmdDevice, AmdTarget, DeviceTarget, Feature, Mismatch, NvidiaTarget, Portability, PtxVersion,
     Rank, Target, rank,
 };
+pub use variables::Variable;
 pub use walk::{Images, images, read};

@@ -27,6 +27,8 @@
 //! | Wait for, order or cancel a set of tasks | [`TaskGroup`] |
 //! | Start a task later, or complete one from outside | [`Deferred`], [`Promise`] |
 //! | Launch from a task, or on borrowed slices | [`Context`], [`Scope`] |
+//! | Call cuBLAS or another library, and share memory with it | [`cuda`] |
+//! | Pass several buffers as one argument | [`Args`] |
 //! | Load GPU code at run time | [`Module`], [`AssembledKernel`] |
 //! | Choose threads and devices, or record a trace | [`Builder`] |
 //!
@@ -45,9 +47,11 @@ pub use atmi_kernel::{
     StridedMut, StridedRef, Token, VolumeMut, VolumeRef, Window, op,
 };
 #[cfg(not(atmi_gpu))]
-pub use atmi_macros::kernel;
+pub use atmi_macros::{Args, kernel};
 #[cfg(atmi_gpu)]
-pub use atmi_macros::{kernel_on_gpu as kernel, println_on_gpu as kernel_println};
+pub use atmi_macros::{
+    ArgsOnGpu as Args, kernel_on_gpu as kernel, println_on_gpu as kernel_println,
+};
 #[cfg(not(atmi_gpu))]
 pub use atmi_rt::*;
 pub use bytemuck::{Pod, Zeroable};
@@ -65,6 +69,11 @@ macro_rules! kernel_println {
 /// What generated code uses.
 #[doc(hidden)]
 pub mod __private {
+    /// Names the type of a field of an `Args` struct, or of that field's elements.
+    pub trait Field<const INDEX: usize> {
+        type Type;
+    }
+
     pub use atmi_kernel::RawStrided;
     #[cfg(atmi_gpu)]
     pub use atmi_kernel::{LocalMemory, Workspace, gpu};

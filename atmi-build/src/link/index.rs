@@ -6,6 +6,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use atmi_object::Variable;
+
 use super::names::{self, Hit};
 use super::{archive, signature};
 use crate::error::Result;
@@ -26,6 +28,8 @@ pub(super) fn write(folder: &Path, gathered: &Gathered, archive: &str) -> Result
         arms += &format!("({spelling:?}) => (include!({file:?}));\n");
     }
     lookups.insert(unknown(gathered), "unknown.rs".into());
+    lookups.insert(variables(gathered), "variables.rs".into());
+    arms += "(variables) => (include!(\"variables.rs\"));\n";
     arms += "($other:expr) => (include!(\"unknown.rs\"));\n";
     for (lookup, file) in lookups {
         files::write(&folder.join(file), lookup)?;
@@ -50,6 +54,23 @@ fn found(hits: &[Hit], archive: &str) -> String {
     };
     let embedded: String = hits.iter().map(embedded).collect();
     format!("atmi_lookup::Lookup::Found(&[\n{embedded}], &[\n{}])\n", signature::signatures(hits))
+}
+
+/// Each variable of each file, under its name and under its symbol.
+fn variables(gathered: &Gathered) -> String {
+    let mut all = BTreeSet::new();
+    for entry in &gathered.entries {
+        for Variable { symbol, name, size } in entry.image.variables() {
+            all.extend([name, symbol].map(|name| (&entry.file, name, size)));
+        }
+    }
+    let variable = |(file, name, size)| {
+        format!("atmi_lookup::Variable {{ file: {file:?}, name: {name:?}, size: {size} }},\n")
+    };
+    format!(
+        "&[\n{}] as &[atmi_lookup::Variable]\n",
+        String::from_iter(all.into_iter().map(variable))
+    )
 }
 
 fn unknown(gathered: &Gathered) -> String {

@@ -3,11 +3,13 @@
 //! All of this runs in the compiler's constant evaluator.
 
 mod compare;
+mod constants;
 mod message;
 mod near;
 
 pub use crate::{__linked_image as linked_image, Embedded};
 pub use compare::{Argument, Class, Signature};
+pub use constants::{Variable, constant_fault};
 pub use message::Message;
 
 use crate::signature::Parameter;

@@ -28,6 +28,9 @@ fn needs(kernel: &Kernel) -> Vec<Need> {
         match &parameter.role {
             Role::Value | Role::Future => {
                 need(ty, quote!(Owned), send.clone());
+                if parameter.spelled.is_some() {
+                    need(ty, quote!(Copied), quote!(::core::marker::Copy));
+                }
                 if kernel.repeats_body() {
                     need(ty, quote!(Repeated), quote!(::core::clone::Clone + #sync));
                 }
@@ -58,7 +61,7 @@ fn needs(kernel: &Kernel) -> Vec<Need> {
         for parameter in &kernel.parameters {
             match &parameter.role {
                 Role::Value if !kernel.has_images() => {
-                    need(&parameter.ty, quote!(HostValue), quote!(::core::marker::Copy));
+                    need(&parameter.ty, quote!(Copied), quote!(::core::marker::Copy));
                 }
                 Role::Value | Role::Future => {
                     need(&parameter.ty, quote!(GpuData), quote!(::atmi::Pod));

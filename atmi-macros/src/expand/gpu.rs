@@ -2,32 +2,59 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
+use syn::LitStr;
 
 use super::instances::Instance;
 use super::{call, code, device, host, slot, strided};
-use crate::ast::{Buffer, Implementation, Kernel, Parameter, Role, Runs};
+use crate::ast::{Buffer, Implementation, Kernel, Parameter, Role, Runs, label};
 
-/// A constant `&[GpuCode]`. Without an instance, a Rust body has no images.
+/// A constant `&[GpuCode]`. Without an instance, there are no images.
 pub fn code(kernel: &Kernel, instance: Option<&Instance>) -> TokenStream {
     let implementations = kernel.options.implementations.iter().filter_map(|it| match it {
         Implementation::Cpu(_) => None,
         Implementation::Rust(span) => Some(rust(kernel, instance, *span)),
         Implementation::Host(function) => Some(host::entry(function)),
-        Implementation::Foreign(name) => {
-            let images = quote_spanned! {name.span()=>
-                ::atmi::__private::embedded!(#name, __ATMI_PARAMETERS)
-            };
-            Some(quote!(::atmi::__private::GpuCode {
-                name: #name, images: #images, form: ::atmi::__private::Form::Foreign,
-                host: ::core::option::Option::None,
-            }))
-        }
+        Implementation::Foreign(name) => Some(foreign(kernel, instance, name)),
     });
-    let parameters = kernel.foreign().next().map(|_| {
-        let parameters = kernel.parameters.iter().filter_map(describe);
+    let parameters = instance.and(kernel.foreign().next()).map(|_| {
+        let parameters = foreign_parameters(kernel);
         quote!(const __ATMI_PARAMETERS: &[::atmi::__private::Parameter] = &[#(#parameters),*];)
     });
     quote!({ #parameters &[#(#implementations),*] })
+}
+
+fn foreign(kernel: &Kernel, instance: Option<&Instance>, name: &LitStr) -> TokenStream {
+    let Some(Instance { spelling, .. }) = instance else {
+        return quote!(::atmi::__private::GpuCode::foreign(#name, &[], &[]));
+    };
+    let wanted = LitStr::new(&name.value().replace("{}", spelling), name.span());
+    let images =
+        quote_spanned!(name.span()=> ::atmi::__private::embedded!(#wanted, __ATMI_PARAMETERS));
+    let constants = kernel.parameters.iter().filter_map(|parameter| {
+        let (symbol, ty) = (parameter.constant.as_ref()?, &parameter.ty);
+        let size = quote!(<#ty as ::atmi::__private::GpuData>::SIZE);
+        Some(quote_spanned!(symbol.span()=> ::atmi::__private::constant!(#symbol, #size, __ATMI_IMAGES)))
+    });
+    quote!({
+        const __ATMI_IMAGES: &[::atmi::__private::Embedded] = #images;
+        ::atmi::__private::GpuCode::foreign(#name, __ATMI_IMAGES, &[#(#constants),*])
+    })
+}
+
+/// A constant `Parameter` for each argument of foreign code.
+fn foreign_parameters(kernel: &Kernel) -> Vec<TokenStream> {
+    let described =
+        kernel.parameters.iter().map(|it| describe(it).filter(|_| it.constant.is_none()));
+    let mut described = Vec::from_iter(described);
+    for bundle in kernel.bundles.iter().filter(|bundle| bundle.by_value) {
+        let members =
+            Vec::from_iter(described[bundle.members()].iter_mut().filter_map(Option::take));
+        let (label, path) = (label(&bundle.name), &bundle.path);
+        described[bundle.first] = Some(quote! {
+            ::atmi::__private::struct_parameter(#label, ::core::stringify!(#path), &[#(#members),*])
+        });
+    }
+    described.into_iter().flatten().collect()
 }
 
 fn rust(kernel: &Kernel, instance: Option<&Instance>, span: Span) -> TokenStream {
@@ -45,29 +72,31 @@ fn rust(kernel: &Kernel, instance: Option<&Instance>, span: Span) -> TokenStream
         let buffers = kernel.buffers().filter_map(|(parameter, _)| describe(parameter));
         quote_spanned!(span=> ::atmi::__private::embedded!(#symbol, &[#block, #(#buffers),*]))
     });
-    quote!(::atmi::__private::GpuCode {
-        name: "gpu", images: #images, form: ::atmi::__private::Form::#form,
-        host: ::core::option::Option::None,
-    })
+    quote!(::atmi::__private::GpuCode::rust(#images, ::atmi::__private::Form::#form))
 }
 
 /// A constant `Parameter`, if the GPU is given anything for `parameter`.
 fn describe(parameter: &Parameter) -> Option<TokenStream> {
     let (label, ty) = (parameter.label(), &parameter.ty);
+    let shown = parameter.spelled.as_ref();
+    let shown_value = shown.unwrap_or(ty);
     match &parameter.role {
         Role::Value | Role::Future | Role::Length(_) | Role::Measure(..) | Role::Offset(_) => {
             Some(quote! {
                 ::atmi::__private::value_parameter::<#ty>(
                     #label,
-                    ::core::stringify!(#ty),
+                    ::core::stringify!(#shown_value),
                     ::atmi::__private::Probe::<#ty>::IS_INTEGER,
                     ::atmi::__private::Probe::<#ty>::IS_FLOAT,
                 )
             })
         }
         Role::Buffer(buffer) => {
-            let (element, written, spelling) =
-                (&buffer.element, buffer.is_written(), spelling(buffer));
+            let (element, written, spelling) = (
+                &buffer.element,
+                buffer.is_written(),
+                spelling(buffer, shown.unwrap_or(&buffer.element)),
+            );
             Some(quote! {
                 ::atmi::__private::buffer_parameter(
                     #label, #spelling, <#element as ::atmi::__private::GpuData>::SIZE, #written,
@@ -82,8 +111,7 @@ fn describe(parameter: &Parameter) -> Option<TokenStream> {
 }
 
 /// The type as people write it. `stringify!` would put a space after `&`.
-fn spelling(buffer: &Buffer) -> TokenStream {
-    let element = &buffer.element;
+fn spelling(buffer: &Buffer, element: &syn::Type) -> TokenStream {
     if let Some(strided) = buffer.strided.filter(|_| !buffer.is_split()) {
         let kind = if strided.axes == 2 { "Matrix" } else { "Volume" };
         let access = if buffer.is_written() { "Mut<" } else { "Ref<" };
@@ -96,11 +124,14 @@ fn spelling(buffer: &Buffer) -> TokenStream {
 
 /// `Call::encode`, in the order of `describe`.
 pub fn encode(kernel: &Kernel) -> Option<TokenStream> {
-    let steps = kernel.parameters.iter().enumerate().filter_map(|(index, parameter)| {
+    let step = |(index, parameter): (usize, &Parameter)| {
         let (slot, ty) = (slot(index), &parameter.ty);
         let data = quote!(<#ty as ::atmi::__private::GpuData>);
         Some(match &parameter.role {
             Role::Value | Role::Future if !kernel.has_images() => return None,
+            Role::Value if parameter.constant.is_some() => {
+                code!(#data::encode_constant(&self.#slot, __encoder))
+            }
             Role::Value | Role::Length(_) => code!(#data::encode(&self.#slot, __encoder)),
             Role::Future => code!(#data::encode(&#data::peek(&self.#slot), __encoder)),
             Role::Offset(axis) => {
@@ -125,7 +156,13 @@ pub fn encode(kernel: &Kernel) -> Option<TokenStream> {
             Role::Scratch => code!(__encoder.scratch()),
             Role::Item { .. } | Role::Group(_) | Role::Local(_) | Role::Context => return None,
         })
-    });
+    };
+    let mut steps = Vec::from_iter(kernel.parameters.iter().enumerate().map(step));
+    for bundle in kernel.bundles.iter().filter(|bundle| bundle.by_value) {
+        let members = Vec::from_iter(steps[bundle.members()].iter_mut().filter_map(Option::take));
+        steps[bundle.first] = Some(code!(__encoder.as_struct(|__encoder| { #(#members;)* })));
+    }
+    let steps = steps.into_iter().flatten();
     kernel.has_gpu().then(|| {
         code! {
             #[inline]

@@ -1,29 +1,31 @@
-//! The entry points of a Rust body, which the host and the GPU must name alike.
+//! The instances of a kernel's GPU code. The host and the GPU must name a Rust body's alike.
 
 use proc_macro2::{Literal, TokenStream};
 use quote::{ToTokens, quote};
 use syn::{GenericArgument, GenericParam};
 
-use crate::ast::Kernel;
+use crate::ast::{Kernel, Listed};
 
-/// A kernel with `gpu`, or one of the `instances` of a generic one.
+/// A kernel that is not generic, or one of the `instances` of a generic one.
 pub struct Instance {
     /// The name of its entry point, as a string literal.
     pub symbol: Literal,
     /// Items that give each generic parameter's name its meaning here.
     pub aliases: TokenStream,
+    /// What stands for `{}` in the names of foreign code.
+    pub spelling: String,
 }
 
 impl Instance {
     pub fn all(kernel: &Kernel) -> Vec<Instance> {
-        match (kernel.rust(), &kernel.options.instances) {
-            (None, _) => Vec::new(),
-            (_, None) => vec![Instance::new(kernel, &[])],
+        match (kernel.has_images(), &kernel.options.instances) {
+            (false, _) => Vec::new(),
+            (_, None) => vec![Instance::new(kernel, &Listed::default())],
             (_, Some(listed)) => listed.iter().map(|it| Instance::new(kernel, it)).collect(),
         }
     }
 
-    fn new(kernel: &Kernel, arguments: &[GenericArgument]) -> Instance {
+    fn new(kernel: &Kernel, Listed { arguments, spelling }: &Listed) -> Instance {
         let aliases =
             kernel.generics.params.iter().zip(arguments).map(
                 |(parameter, argument)| match parameter {
@@ -38,8 +40,30 @@ impl Instance {
             );
         let name: String = kernel.name().chars().filter(char::is_ascii).collect();
         let symbol = format!("atmi_rust_{name}_{:016x}", fingerprint(kernel, arguments));
-        Instance { symbol: Literal::string(&symbol), aliases: aliases.collect() }
+        let usual = || Vec::from_iter(arguments.iter().map(in_cpp)).join(", ");
+        let spelling = spelling.as_ref().map_or_else(usual, syn::LitStr::value);
+        Instance { symbol: Literal::string(&symbol), aliases: aliases.collect(), spelling }
     }
+}
+
+/// How C++ spells a generic argument, on a platform whose `int64_t` is `long`.
+fn in_cpp(argument: &GenericArgument) -> String {
+    let text = argument.to_token_stream().to_string();
+    let name = text.rsplit("::").next().unwrap_or_default().replace(' ', "");
+    let number = match name.as_str() {
+        "f32" => "float",
+        "f64" => "double",
+        "i8" => "signed char",
+        "u8" => "unsigned char",
+        "i16" => "short",
+        "u16" => "unsigned short",
+        "i32" => "int",
+        "u32" => "unsigned int",
+        "i64" | "isize" => "long",
+        "u64" | "usize" => "unsigned long",
+        _ => return name,
+    };
+    number.into()
 }
 
 /// Tells it from a kernel of the same name in another module, since a macro cannot see paths.

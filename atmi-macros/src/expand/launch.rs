@@ -5,7 +5,7 @@ use quote::quote;
 use syn::Expr;
 
 use super::{bounds, code, slot, strided};
-use crate::ast::{Access, Buffer, Kernel, Parameter, Part, Role};
+use crate::ast::{Access, Buffer, Bundle, Kernel, Parameter, Part, Role};
 
 pub fn expand(kernel: &Kernel) -> TokenStream {
     let Steps { before, after } = Steps::of(kernel);
@@ -47,6 +47,7 @@ impl Steps {
     fn of(kernel: &Kernel) -> Self {
         let options = &kernel.options;
         let mut steps = Self::default();
+        steps.before.extend(kernel.bundles.iter().flat_map(|it| unpack(kernel, it)));
         steps.before.extend(kernel.parameters.iter().filter_map(|it| length(kernel, it)));
         steps.before.extend(kernel.parameters.iter().filter_map(|it| strided::check(kernel, it)));
         steps.before.extend(options.requires.iter().map(requirement));
@@ -91,6 +92,14 @@ impl Steps {
             }
         });
     }
+}
+
+/// Gives each field that the caller has passed a variable, as a parameter has.
+fn unpack<'a>(kernel: &'a Kernel, bundle: &'a Bundle) -> impl Iterator<Item = TokenStream> {
+    let members = kernel.parameters[bundle.members()].iter().zip(&bundle.fields);
+    let passed = members.filter(|(it, _)| matches!(it.role, Role::Value | Role::Buffer(_)));
+    let whole = &bundle.name;
+    passed.map(move |(Parameter { name, .. }, field)| code!(let #name = #whole.#field;))
 }
 
 fn group_needs(kernel: &Kernel) -> Option<TokenStream> {

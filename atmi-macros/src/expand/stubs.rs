@@ -78,18 +78,17 @@ pub fn expand(kernel: &Kernel) -> TokenStream {
 
 /// What the caller passes.
 fn arguments<'a>(kernel: &'a Kernel) -> impl Iterator<Item = (&'a Ident, TokenStream)> {
-    kernel.parameters.iter().filter_map(|parameter| {
+    kernel.parameters.iter().enumerate().filter_map(|(index, parameter)| {
+        if let Some(bundle) = kernel.bundles.iter().find(|it| it.members().contains(&index)) {
+            let ty = bundle.ty(quote!('launch));
+            let passed = quote!(<#ty as ::atmi::__private::Args>::Buffers);
+            return (index == bundle.first).then_some((&bundle.name, passed));
+        }
         let ty = &parameter.ty;
         let passed = match &parameter.role {
             Role::Value => ty.to_token_stream(),
             Role::Future => quote!(::atmi::Task<#ty>),
-            Role::Buffer(buffer) => {
-                let element = &buffer.element;
-                match buffer.strided.map(|it| it.axes) {
-                    Some(axes) => quote!(&'launch ::atmi::Strided<'_, #element, #axes>),
-                    None => quote!(&'launch ::atmi::View<'_, #element>),
-                }
-            }
+            Role::Buffer(buffer) => buffer.passed(quote!('launch), quote!('_)),
             _ => return None,
         };
         Some((&parameter.name, passed))

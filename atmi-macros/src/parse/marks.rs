@@ -2,14 +2,15 @@
 
 use syn::ext::IdentExt;
 use syn::parse::ParseStream;
-use syn::{Attribute, Error, Ident, Meta, Token};
+use syn::{Attribute, Error, Ident, LitStr, Meta, Token};
 
 use super::strided::{self, Layout};
 use super::{grouping, set_once};
+use crate::args::buffer_name;
 use crate::ast::{LocalLength, Order, Part, Role};
 
-const MARKS: [&str; 9] =
-    ["each", "out", "len", "offset", "future", "scratch", "reduce", "local", "constant"];
+const MARKS: [&str; 10] =
+    ["each", "out", "len", "offset", "future", "scratch", "reduce", "local", "constant", "args"];
 const STRIDED_MARKS: [&str; 8] =
     ["matrix", "volume", "row_major", "column_major", "rows", "columns", "extent", "stride"];
 
@@ -25,6 +26,7 @@ pub struct Marks {
     pub reduce: Option<syn::Path>,
     pub local: Option<LocalLength>,
     pub layout: Layout,
+    pub constant: Option<LitStr>,
     /// From a mark that settles the role by itself.
     pub role: Option<Role>,
 }
@@ -66,7 +68,8 @@ pub fn parse(attrs: &[Attribute]) -> syn::Result<Marks> {
                 marks.role = Some(strided::measure(attr, mark)?);
             }
             "offset" => marks.role = Some(offset(attr)?),
-            _ => return Err(Error::new_spanned(attr, format!("`#[{name}]` is not supported"))),
+            "constant" => (marks.constant, marks.role) = (Some(constant(attr)?), Some(Role::Value)),
+            _ => unreachable!("`#[args]` is taken apart before this"),
         }
         if let Some(previous) = previous.replace(name)
             && (marks.role.is_some()
@@ -139,8 +142,14 @@ fn local(attr: &Attribute) -> syn::Result<LocalLength> {
 }
 
 fn length(attr: &Attribute) -> syn::Result<Role> {
-    (attr.parse_args().map(Role::Length))
+    (attr.parse_args_with(buffer_name).map(Role::Length))
         .map_err(|_| Error::new_spanned(attr, "name one buffer parameter, as in `#[len(y)]`"))
+}
+
+fn constant(attr: &Attribute) -> syn::Result<LitStr> {
+    attr.parse_args().map_err(|_| {
+        Error::new_spanned(attr, "name the GPU code's variable, as in `#[constant(\"weights\")]`")
+    })
 }
 
 fn offset(attr: &Attribute) -> syn::Result<Role> {

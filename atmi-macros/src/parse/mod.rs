@@ -8,24 +8,34 @@ mod parameter;
 mod strided;
 mod views;
 
-use proc_macro2::TokenStream;
 use quote::format_ident;
 use syn::parse::{Parse, ParseStream};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Generics, Token, Type, TypeImplTrait, parse_quote};
 
 pub use self::marks::is_mark;
-use crate::ast::{Function, Kernel};
+pub use self::options::parse as options;
+pub use self::parameter::{name as parameter_name, parse as parameter};
+use crate::args;
+use crate::ast::{Function, Kernel, Options};
 
-pub fn kernel(options: TokenStream, function: &Function) -> syn::Result<Kernel<'_>> {
-    let options = options::parse(options)?;
+pub fn kernel(options: Options, function: &Function) -> syn::Result<Kernel<'_>> {
     let mut generics = function.sig.generics.clone();
-    let mut parameters = Vec::new();
+    let (mut parameters, mut bundles) = (Vec::new(), Vec::new());
     for (index, mut input) in function.sig.inputs.iter().cloned().enumerate() {
         NameImplTraits(&mut generics).visit_fn_arg_mut(&mut input);
-        parameters.push(parameter::parse(index, &input)?);
+        match args::marked(index, &input)? {
+            Some(bundle) => {
+                bundles.push(args::flatten(
+                    bundle,
+                    &options.fields[bundles.len()],
+                    &mut parameters,
+                )?);
+            }
+            None => parameters.push(parameter::parse(index, &input)?),
+        }
     }
-    Ok(Kernel { function, options, generics, parameters })
+    Ok(Kernel { function, options, generics, parameters, bundles })
 }
 
 /// Turns each `impl Trait` into a type parameter, since the stubs keep arguments in a struct.

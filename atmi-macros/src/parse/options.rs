@@ -2,12 +2,12 @@
 
 use proc_macro2::TokenStream;
 use syn::meta::ParseNestedMeta;
-use syn::parse::{Parse, Parser};
+use syn::parse::{ParseStream, Parser};
 use syn::spanned::Spanned;
-use syn::{AngleBracketedGenericArguments, GenericArgument, LitBool, LitStr, Token};
+use syn::{AngleBracketedGenericArguments, LitBool, LitStr, Token};
 
 use super::{given_twice, grouping, host, set_once};
-use crate::ast::{Implementation, Options};
+use crate::ast::{Implementation, Listed, Options};
 
 pub fn parse(tokens: TokenStream) -> syn::Result<Options> {
     let mut options = Options::default();
@@ -43,6 +43,7 @@ fn option(options: &mut Options, meta: &ParseNestedMeta) -> syn::Result<()> {
         }
         "instances" => set_once(&mut options.instances, instances(meta)?, path)?,
         "cuda" => options.implementations.push(Implementation::Host(Box::new(host::parse(meta)?))),
+        "__fields" => options.fields.push(meta.input.parse()?),
         "grid" => set_once(&mut options.grid, expression()?, path)?,
         "group" => set_once(&mut options.group, expression()?, path)?,
         "local_bytes" => set_once(&mut options.local_bytes, expression()?, path)?,
@@ -75,14 +76,19 @@ fn foreign_name(options: &Options, meta: &ParseNestedMeta) -> syn::Result<LitStr
     Ok(name)
 }
 
-fn instances(meta: &ParseNestedMeta) -> syn::Result<Vec<Vec<GenericArgument>>> {
+fn instances(meta: &ParseNestedMeta) -> syn::Result<Vec<Listed>> {
+    fn one(input: ParseStream) -> syn::Result<Listed> {
+        let arguments = input.parse::<AngleBracketedGenericArguments>()?.args.into_iter().collect();
+        let spelling = input.parse::<Option<Token![=]>>()?.map(|_| input.parse()).transpose()?;
+        Ok(Listed { arguments, spelling })
+    }
     let parse = || {
         let content;
         syn::parenthesized!(content in meta.input);
-        content.parse_terminated(AngleBracketedGenericArguments::parse, Token![,])
+        content.parse_terminated(one, Token![,])
     };
     let listed = parse().ok().filter(|listed| !listed.is_empty()).ok_or_else(|| {
         syn::Error::new(meta.path.span(), "list generic arguments: `instances(<f32>, <f64>)`")
     })?;
-    Ok(listed.into_iter().map(|instance| instance.args.into_iter().collect()).collect())
+    Ok(listed.into_iter().collect())
 }

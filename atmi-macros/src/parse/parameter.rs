@@ -12,12 +12,17 @@ pub fn parse(index: usize, input: &FnArg) -> syn::Result<Parameter> {
     let FnArg::Typed(typed) = input else {
         return Err(Error::new_spanned(input, "a kernel is a free function, and takes no `self`"));
     };
-    let name = match &*typed.pat {
+    let mut marks = marks::parse(&typed.attrs)?;
+    let (name, ty, constant) =
+        (name(index, &typed.pat), (*typed.ty).clone(), marks.constant.take());
+    Ok(Parameter { name, role: role(marks, &ty)?, ty, constant, spelled: None })
+}
+
+pub fn name(index: usize, pattern: &Pat) -> syn::Ident {
+    match pattern {
         Pat::Ident(pattern) => pattern.ident.clone(),
         _ => format_ident!("argument_{}", index + 1, span = Span::mixed_site()),
-    };
-    let role = role(marks::parse(&typed.attrs)?, &typed.ty)?;
-    Ok(Parameter { name, ty: (*typed.ty).clone(), role })
+    }
 }
 
 fn role(mut marks: Marks, ty: &Type) -> syn::Result<Role> {
@@ -34,6 +39,7 @@ fn role(mut marks: Marks, ty: &Type) -> syn::Result<Role> {
             {
                 fail("a `#[scratch]` parameter is `&mut [u8]`")
             }
+            Role::Value if reference.is_some() => fail("a `#[constant]` is a value, with no `&`"),
             role => Ok(role),
         };
     }

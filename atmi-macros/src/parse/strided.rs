@@ -3,7 +3,7 @@
 use std::mem::take;
 
 use syn::parse::ParseStream;
-use syn::{Attribute, Error, Ident, LitInt, Token, Type, parse_quote};
+use syn::{Attribute, Error, LitInt, Token, Type, parse_quote};
 
 use super::marks::Marks;
 use super::parameter::{builtin, referenced};
@@ -72,7 +72,7 @@ pub fn role(marks: &mut Marks, ty: &Type) -> syn::Result<Option<Role>> {
 /// `#[rows(a)]`, `#[columns(a)]`, `#[extent(a, axis)]`, `#[stride(a)]` or `#[stride(a, axis)]`
 pub fn measure(attr: &Attribute, mark: &str) -> syn::Result<Role> {
     let arguments = attr.parse_args_with(|input: ParseStream| {
-        let view: Ident = input.parse()?;
+        let view = crate::args::buffer_name(input)?;
         let axis = input.parse::<Option<Token![,]>>()?.map(|_| input.parse::<LitInt>());
         Ok((view, axis.map(|axis| axis?.base10_parse()).transpose()?))
     });

@@ -1,6 +1,7 @@
 //! The rules that concern a kernel as a whole.
 
 mod groups;
+mod implementations;
 mod strided;
 
 use proc_macro2::{Span, TokenStream};
@@ -8,14 +9,16 @@ use quote::ToTokens;
 use syn::visit::{self, Visit};
 use syn::{Error, Expr, Result, Type};
 
-use crate::ast::{Buffer, Kernel, Parameter, Part, Role, Runs, View, literal};
+use crate::ast::{Buffer, Kernel, Parameter, Part, Role, Runs, View, label, literal};
 
 /// Reports every part of the kernel that breaks a rule.
 pub fn kernel(kernel: &Kernel) -> Result<()> {
     implementations(kernel)?;
-    host_functions(kernel)?;
+    implementations::host_functions(kernel)?;
     signature(kernel)?;
     rust_on_gpus(kernel)?;
+    implementations::instances(kernel)?;
+    implementations::constants(kernel)?;
     let parameters = kernel.parameters.iter().map(|it| parameter(kernel, it));
     let errors = parameters.chain([result(kernel), shapes(kernel)]).filter_map(Result::err);
     let all = errors.reduce(|mut all, next| {
@@ -45,20 +48,6 @@ fn implementations(kernel: &Kernel) -> Result<()> {
     }
 }
 
-fn host_functions(kernel: &Kernel) -> Result<()> {
-    kernel.hosts().try_for_each(|host| {
-        let (name, all) = (host.name.value(), &kernel.options.implementations);
-        if all.iter().filter(|it| it.name() == name).count() > 1 {
-            let way_out = "write `cuda(call = host_fn, name = \"another\")`";
-            return fail(&host.name, &format!("two implementations are named `{name}`; {way_out}"));
-        }
-        if kernel.has(|role| matches!(role, Role::Scratch)) {
-            return fail(&host.function, "a host function has no `#[scratch]`; use its workspace");
-        }
-        Ok(())
-    })
-}
-
 fn signature(kernel: &Kernel) -> Result<()> {
     let sig = &kernel.function.sig;
     if let Some(token) = sig.asyncness {
@@ -73,18 +62,11 @@ fn signature(kernel: &Kernel) -> Result<()> {
             "a kernel has no lifetime parameters: nothing it borrows outlives it",
         );
     }
-    if let (Some(_), Some(generic)) = (kernel.foreign().next(), kernel.generics.params.first()) {
-        return fail(generic, "a kernel with `gpu = \"name\"` has one signature, so no generics");
-    }
     Ok(())
 }
 
 fn rust_on_gpus(kernel: &Kernel) -> Result<()> {
-    let (generics, instances) = (&kernel.generics.params, &kernel.options.instances);
-    let Some(gpu) = kernel.rust() else {
-        let needless = Error::new(Span::call_site(), "`instances` is only for a kernel with `gpu`");
-        return instances.as_ref().map_or(Ok(()), |_| Err(needless));
-    };
+    let Some(gpu) = kernel.rust() else { return Ok(()) };
     let refuse = |message: &str| Err(Error::new(gpu, message));
     if kernel.function.body.is_none() {
         return refuse(
@@ -97,21 +79,7 @@ fn rust_on_gpus(kernel: &Kernel) -> Result<()> {
     if kernel.has(|role| matches!(role, Role::Scratch)) {
         return refuse("a body on a GPU has no `#[scratch]`; pass it a buffer");
     }
-    if generics.len() != kernel.function.sig.generics.params.len() {
-        return refuse(
-            "a body on a GPU takes no `impl Trait`; name the type, and list `instances`",
-        );
-    }
-    if !generics.is_empty() && instances.is_none() {
-        return refuse("list what to compile this generic kernel for: `instances(<f32>, <f64>)`");
-    }
-    match instances.iter().flatten().find(|instance| instance.len() != generics.len()) {
-        Some(instance) => fail(
-            quote::quote!(#(#instance),*),
-            &format!("an instance needs each of the {} generic arguments", generics.len()),
-        ),
-        None => Ok(()),
-    }
+    Ok(())
 }
 
 fn parameter(kernel: &Kernel, parameter: &Parameter) -> Result<()> {
@@ -127,7 +95,7 @@ fn parameter(kernel: &Kernel, parameter: &Parameter) -> Result<()> {
             fail(&parameter.name, "a kernel has only one `Group`")
         }
         Role::Length(name) if kernel.buffer_named(name).is_none() => {
-            fail(name, &format!("`{name}` is not a buffer parameter of this kernel"))
+            fail(name, &format!("`{}` is not a buffer parameter of this kernel", label(name)))
         }
         Role::Context if kernel.has_gpu() => {
             fail(ty, "`Context` exists only on the CPU, and this kernel has a GPU implementation")
@@ -225,7 +193,7 @@ fn shapes(kernel: &Kernel) -> Result<()> {
 }
 
 /// The compiler would refuse a borrow too, but in words about the generated code.
-fn owned(ty: &Type, what: &str) -> Result<()> {
+pub fn owned(ty: &Type, what: &str) -> Result<()> {
     let Some(borrow) = Contents::of(ty).borrow else { return Ok(()) };
     fail(borrow, &format!("{what} cannot borrow; use an owned type, or a `'static` reference"))
 }

@@ -3,7 +3,7 @@
 use syn::{Ident, Result};
 
 use super::fail;
-use crate::ast::{Kernel, Measure, Parameter, Role, Strided};
+use crate::ast::{Kernel, Measure, Parameter, Role, Strided, label};
 
 pub fn parameter(kernel: &Kernel, parameter: &Parameter) -> Result<()> {
     let ty = &parameter.ty;
@@ -12,9 +12,6 @@ pub fn parameter(kernel: &Kernel, parameter: &Parameter) -> Result<()> {
         (Role::Buffer(buffer), Some(strided)) => (buffer, strided),
         _ => return Ok(()),
     };
-    if kernel.hosts().next().is_some() {
-        return fail(ty, "a host function takes no matrix or volume");
-    }
     if kernel.group().is_some() && (buffer.is_written() || buffer.is_split()) {
         return fail(
             ty,
@@ -38,10 +35,11 @@ pub fn parameter(kernel: &Kernel, parameter: &Parameter) -> Result<()> {
     Ok(())
 }
 
-fn measure(kernel: &Kernel, name: &Ident, measure: Measure) -> Result<()> {
-    let Some(Strided { axes, order }) = kernel.buffer_named(name).and_then(Parameter::strided)
+fn measure(kernel: &Kernel, view: &Ident, measure: Measure) -> Result<()> {
+    let name = label(view);
+    let Some(Strided { axes, order }) = kernel.buffer_named(view).and_then(Parameter::strided)
     else {
-        return fail(name, &format!("`{name}` is not a matrix or a volume of this kernel"));
+        return fail(view, &format!("`{name}` is not a matrix or a volume of this kernel"));
     };
     let problem = match measure {
         Measure::Extent(axis) | Measure::Stride(axis) if axis >= axes => {
@@ -56,5 +54,5 @@ fn measure(kernel: &Kernel, name: &Ident, measure: Measure) -> Result<()> {
         ),
         _ => return Ok(()),
     };
-    fail(name, &problem)
+    fail(view, &problem)
 }

@@ -9,7 +9,7 @@ use std::ops::Range;
 
 pub(crate) use object::LittleEndian as LE;
 use object::elf::{self, FileHeader64, SectionHeader64};
-use object::read::elf::{FileHeader, SectionHeader, SectionTable};
+use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym};
 
 use crate::error::NameBudget;
 use crate::fields::extent;
@@ -91,6 +91,26 @@ impl<'a> Elf<'a> {
 
     pub fn is_relocatable(&self) -> bool {
         self.header.e_type(LE) == elf::ET_REL
+    }
+
+    /// The symbols and sizes of its variables. CUDA's driver finds local ones too; HSA does not.
+    pub fn variables(&self, is_cubin: bool) -> Vec<(&'a str, usize)> {
+        /// What older cubins have in place of `STT_OBJECT`.
+        const CUDA_OBJECT: u8 = 13;
+        let kind = if is_cubin { elf::SHT_SYMTAB } else { elf::SHT_DYNSYM };
+        let Ok(table) = self.table.symbols(LE, self.bytes, kind) else { return Vec::new() };
+        let mut names = NameBudget::default();
+        let objects = table.iter().filter(|symbol| {
+            let is_object = [elf::STT_OBJECT.0, CUDA_OBJECT].contains(&symbol.st_type().0);
+            is_object && !symbol.is_undefined(LE)
+        });
+        let named = objects.map_while(|symbol| {
+            let name = table.symbol_name(LE, symbol).ok()?;
+            names.spend(name.len()).ok()?;
+            Some((str::from_utf8(name).ok()?, symbol.st_size(LE) as usize))
+        });
+        // Kernel descriptors, and the compiler's own.
+        named.filter(|(name, _)| !name.contains('.')).collect()
     }
 
     fn data(&self, section: &Section) -> &'a [u8] {

@@ -2,8 +2,10 @@
 
 mod entry;
 mod lexer;
+mod variables;
 
 use lexer::Lexer;
+pub(crate) use variables::variables;
 
 use crate::{Error, Kernel, NvidiaTarget, PtxVersion, Result};
 

@@ -35,7 +35,7 @@ impl LoadedCode {
                 self.name
             )));
         }
-        load_best(gpu, &self.name, crate::task::kernel::Form::Foreign, &self.candidates())
+        load_best(gpu, &self.name, (crate::task::kernel::Form::Foreign, &[]), &self.candidates())
     }
 
     fn check(&self, parameters: &[Parameter]) -> Result<(), String> {

@@ -7,8 +7,10 @@ pub(crate) mod call;
 mod queue;
 mod report;
 mod states;
+mod strided;
 pub(crate) mod views;
 mod workspace;
 
 pub use queue::Queue;
+pub use strided::{DeviceMatrix, DeviceMatrixMut, DeviceStrided, DeviceStridedMut};
 pub use views::{DeviceSlice, DeviceSliceMut};

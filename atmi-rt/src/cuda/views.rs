@@ -1,6 +1,9 @@
 //! A task's buffers, as a host function sees them.
 
+use super::strided::{DeviceStrided, DeviceStridedMut};
+use crate::task::record::Operand;
 use atmi_device::Address;
+use atmi_kernel::{Geometry, Shape};
 use smallvec::SmallVec;
 use std::marker::PhantomData;
 
@@ -58,10 +61,35 @@ impl<'a, T> std::ops::Deref for DeviceSliceMut<'a, T> {
     }
 }
 
-/// Where each buffer of a task is on its GPU, and its length.
-pub struct Views(pub(crate) SmallVec<[(Address, usize); 4]>);
+/// Where each buffer of a task is on its GPU, and its length and its geometry there.
+pub struct Views(SmallVec<[(Address, usize, Option<Geometry>); 4]>);
 
 impl Views {
+    /// `geometries` is by buffer, and may end after the last matrix or volume.
+    pub(crate) fn new(
+        operands: &[Operand],
+        addresses: &[Address],
+        geometries: &[Geometry],
+    ) -> Self {
+        let view = |at: usize| (addresses[at], operands[at].len(), geometries.get(at).copied());
+        Views((0..operands.len()).map(view).collect())
+    }
+
+    /// The geometry of buffer argument number `buffer`, a matrix or a volume.
+    pub fn geometry<const N: usize>(&self, buffer: usize) -> Geometry<N> {
+        self.0[buffer].2.expect("the buffer is strided").resized()
+    }
+
+    /// That matrix or volume, which holds `T`s.
+    pub fn strided<T, const N: usize>(&self, buffer: usize) -> DeviceStrided<'_, T, N> {
+        self.strided_mut(buffer).0
+    }
+
+    /// The same, for one that the task writes.
+    pub fn strided_mut<T, const N: usize>(&self, buffer: usize) -> DeviceStridedMut<'_, T, N> {
+        DeviceStridedMut::new(self.0[buffer].0, Shape(self.geometry(buffer)))
+    }
+
     /// Buffer argument number `buffer`, which holds `T`s.
     pub fn slice<T>(&self, buffer: usize) -> DeviceSlice<'_, T> {
         self.slice_mut(buffer).0
@@ -69,7 +97,7 @@ impl Views {
 
     /// The same, for one that the task writes.
     pub fn slice_mut<T>(&self, buffer: usize) -> DeviceSliceMut<'_, T> {
-        let (address, len) = self.0[buffer];
+        let (address, len, _) = self.0[buffer];
         DeviceSliceMut::new(address, len)
     }
 }

@@ -23,6 +23,10 @@ pub struct Encoder<'a> {
     agrees: bool,
     /// For a Rust body: the unfilled part of its first argument, and its buffers.
     rust: Option<(Range<usize>, &'a [Operand])>,
+    /// Inside a struct that foreign code takes by value: its bytes so far, and its alignment.
+    members: Option<(Block, usize)>,
+    /// The values of the `#[constant]` parameters, for foreign code.
+    pub(crate) constants: Vec<Vec<u8>>,
     /// Collects the names of the buffers' element types.
     types: Option<&'a mut Vec<&'static str>>,
 }
@@ -44,6 +48,8 @@ impl<'a> Encoder<'a> {
             block: Block::from_elem(0, size),
             agrees: true,
             rust: None,
+            members: None,
+            constants: Vec::new(),
             types: None,
         }
     }
@@ -81,12 +87,39 @@ impl<'a> Encoder<'a> {
         }
     }
 
+    /// An argument, or a member of the struct that is being laid out.
+    #[inline]
+    fn aligned(&mut self, bytes: &[u8], align: usize) {
+        let Some((members, most)) = &mut self.members else { return self.bytes(bytes) };
+        *most = align.max(*most);
+        members.resize(members.len().next_multiple_of(align), 0);
+        members.extend_from_slice(bytes);
+    }
+
+    /// Gives foreign code the arguments that `members` encodes as one C struct.
+    pub fn as_struct(&mut self, members: impl FnOnce(&mut Self)) {
+        self.members = self.rust.is_none().then(|| (Block::new(), 1));
+        members(self);
+        if let Some((mut members, align)) = self.members.take() {
+            members.resize(members.len().next_multiple_of(align), 0);
+            self.bytes(&members);
+        }
+    }
+
+    /// A value that foreign code finds in a variable.
+    pub fn constant<T: Pod>(&mut self, value: &T) {
+        match self.rust {
+            None => self.constants.push(bytemuck::bytes_of(value).to_vec()),
+            Some(_) => self.value(value),
+        }
+    }
+
     /// An argument that is passed by value.
     #[inline]
     pub fn value<T: Pod>(&mut self, value: &T) {
         let bytes = bytemuck::bytes_of(value);
         match &mut self.rust {
-            None => self.bytes(bytes),
+            None => self.aligned(bytes, align_of::<T>()),
             Some((rest, _)) if rest.len() >= bytes.len() => {
                 self.block[rest.start..][..bytes.len()].copy_from_slice(bytes);
                 rest.start += bytes.len().next_multiple_of(8);
@@ -106,7 +139,7 @@ impl<'a> Encoder<'a> {
     /// The address of buffer argument number `buffer`.
     #[inline]
     pub fn buffer(&mut self, buffer: usize) {
-        self.bytes(&self.buffers[buffer].to_ne_bytes());
+        self.aligned(&self.buffers[buffer].to_ne_bytes(), size_of::<Address>());
         if let Some((_, operands)) = self.rust {
             self.for_rust(operands[buffer].len());
         }

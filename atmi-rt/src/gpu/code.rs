@@ -4,7 +4,7 @@ use super::Gpu;
 use super::review::Reporting;
 use crate::error::{Error, ErrorKind, Result};
 use crate::task::kernel::{Form, GpuCode, HostTest, Kernel, Listed, OnGpu};
-use atmi_device::{BackEnd, Device, Function, Module};
+use atmi_device::{Address, BackEnd, Device, DeviceError, Function, Module};
 use atmi_object::Image;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -20,6 +20,8 @@ pub struct Code {
     pub required_group: Option<[usize; 3]>,
     pub form: Form,
     pub reporting: Reporting,
+    /// Where each `#[constant]` goes.
+    pub constants: Vec<Address>,
 }
 
 /// The images of one file. No queued work uses them when it is dropped.
@@ -80,6 +82,29 @@ impl Candidate<'_> {
     fn image(&self) -> &Image<'static> {
         &self.library.images[self.image]
     }
+
+    /// Its function, and the address of each of these variables, which must have that size.
+    fn load(
+        &self,
+        gpu: &Gpu,
+        constants: &[(&str, usize)],
+    ) -> atmi_device::Result<(Function, Vec<Address>)> {
+        let module = self.library.module(gpu, self.image)?;
+        let variables = if constants.is_empty() { Vec::new() } else { self.image().variables() };
+        let address = |&(name, size): &(&str, usize)| {
+            let symbol = variables.iter().find(|it| it.name == name).map_or(name, |it| &it.symbol);
+            // SAFETY: the library keeps the module loaded.
+            match unsafe { gpu.device.symbol(module, symbol) }? {
+                (address, found) if found == size && size > 0 => Ok(address),
+                (_, found) => Err(DeviceError::Refused(format!(
+                    "the constant `{name}` has {size} bytes in Rust and {found} there"
+                ))),
+            }
+        };
+        // SAFETY: as above.
+        let function = unsafe { gpu.device.function(module, self.kernel) }?;
+        Ok((function, constants.iter().map(address).collect::<atmi_device::Result<_>>()?))
+    }
 }
 
 impl std::fmt::Display for Candidate<'_> {
@@ -89,7 +114,12 @@ impl std::fmt::Display for Candidate<'_> {
 }
 
 /// Loads the best of the candidates that the driver accepts.
-pub fn load_best(gpu: &Gpu, name: &str, form: Form, candidates: &[Candidate<'_>]) -> Result<Code> {
+pub fn load_best(
+    gpu: &Gpu,
+    name: &str,
+    (form, constants): (Form, &[(&str, usize)]),
+    candidates: &[Candidate<'_>],
+) -> Result<Code> {
     let images: Vec<_> = candidates.iter().map(Candidate::image).collect();
     let mut refusals = String::new();
     for candidate in gpu.device.rank(&images).into_iter().map(|index| &candidates[index]) {
@@ -99,10 +129,9 @@ pub fn load_best(gpu: &Gpu, name: &str, form: Form, candidates: &[Candidate<'_>]
             );
             continue;
         }
-        let (module, kernel) = (candidate.library.module(gpu, candidate.image), candidate.kernel);
-        // SAFETY: the library keeps the module loaded.
-        match module.and_then(|module| unsafe { gpu.device.function(module, kernel) }) {
-            Ok(function) => {
+        let kernel = candidate.kernel;
+        match candidate.load(gpu, constants) {
+            Ok((function, constants)) => {
                 let layout =
                     kernel.arguments.iter().map(|arg| arg.offset..arg.offset + arg.size).collect();
                 let reporting = match form {
@@ -110,9 +139,9 @@ pub fn load_best(gpu: &Gpu, name: &str, form: Form, candidates: &[Candidate<'_>]
                     _ => Reporting::of(&candidate.image().bytes),
                 };
                 let required_group = kernel.required_group;
-                return Ok(Code { function, layout, required_group, form, reporting });
+                return Ok(Code { function, layout, required_group, form, reporting, constants });
             }
-            Err(atmi_device::DeviceError::Refused(why)) => {
+            Err(DeviceError::Refused(why)) => {
                 refusals += &format!(" {candidate} was refused: {why}.")
             }
             Err(error) => return Err(gpu.error(error)),
@@ -247,13 +276,13 @@ impl Catalogue {
             })
         });
         let name = if code.form == Form::Foreign { code.name } else { &kernel.name };
-        if code.form != Form::Foreign && code.images.is_empty() {
+        if code.images.is_empty() {
             let message = format!(
                 "`{name}` was not compiled for {gpu}: its generic arguments are not among its \
                  `instances`, or build.rs left its optional file out"
             );
             return Err(Error::new(ErrorKind::Device, message));
         }
-        load_best(gpu, name, code.form, &candidates.collect::<Vec<_>>())
+        load_best(gpu, name, (code.form, code.constants), &candidates.collect::<Vec<_>>())
     }
 }

@@ -15,7 +15,7 @@ use crate::task::kernel::{Form, OnGpu};
 use crate::task::run::Job;
 use atmi_device::Address;
 use atmi_kernel::wire::Header;
-use atmi_kernel::{Grid, ReductionNeeds};
+use atmi_kernel::{Geometry, Grid, ReductionNeeds};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 use std::sync::Arc;
@@ -59,7 +59,7 @@ impl<'a> Pipeline<'a> {
         let prepared = self.gather(engine, &job, &mut after).and_then(|addresses| {
             work.action = match &way {
                 Way::Code(code, grid) => {
-                    self.launch(engine, &job, (code, grid), &addresses, &mut work)?
+                    self.launch(engine, &job, (code, grid), &addresses, (&mut work, &mut after))?
                 }
                 &Way::Host(index) => self.call(&job, index, &addresses, &mut work),
                 Way::Transfer => self.transfer(&job, &addresses, &mut work)?,
@@ -76,7 +76,11 @@ impl<'a> Pipeline<'a> {
             Way::Body => (work.action, work.owner) = simulate(job, prepared.unwrap_or_default()),
             _ => work.owner = Owner::Executor(job),
         }
-        self.plan(work, &after)
+        let mark = self.plan(work, &after);
+        if let Way::Code(code, _) = way {
+            code.constants.iter().for_each(|&constant| self.note_reader(constant, mark));
+        }
+        mark
     }
 
     /// Brings the task's inputs, and gives the address of each buffer.
@@ -164,7 +168,7 @@ impl<'a> Pipeline<'a> {
         job: &Job<'_>,
         (code, grid): (&std::rc::Rc<super::code::Code>, &Grid),
         addresses: &[Address],
-        work: &mut Work<'_>,
+        (work, after): (&mut Work<'_>, &mut Marks),
     ) -> Result<Action> {
         if let Some(hooks) = engine.scratch.as_ref().filter(|_| job.record.vtable().traits.scratch)
         {
@@ -178,7 +182,9 @@ impl<'a> Pipeline<'a> {
             prepared?;
         }
         let scratch = work.scratch.as_ref().map_or(0, |piece| piece.address());
-        let mut encoder = Encoder::new(Some(&code.layout), addresses, scratch, job.grid());
+        let geometries = geometries(job);
+        let mut encoder = Encoder::new(Some(&code.layout), addresses, scratch, job.grid())
+            .with_geometries(&geometries);
         let mut grid = *grid;
         let mut local_bytes = job.extras.as_ref().map_or(0, |extras| extras.local_bytes);
         if code.form != Form::Foreign {
@@ -205,6 +211,9 @@ impl<'a> Pipeline<'a> {
             grid.offset = [0; 3];
         }
         job.encode(&mut encoder);
+        for (&to, value) in code.constants.iter().zip(std::mem::take(&mut encoder.constants)) {
+            after.push(self.set_constant(to, value)?);
+        }
         let arguments = encoder.finish().ok_or_else(|| {
             Error::invalid(format!(
                 "the arguments of `{}` do not match those of its image",
@@ -229,8 +238,7 @@ impl<'a> Pipeline<'a> {
         addresses: &[Address],
         work: &mut Work<'_>,
     ) -> Action {
-        let lengths = job.record.operands().iter().map(|operand| operand.len);
-        let views = Views(addresses.iter().copied().zip(lengths).collect());
+        let views = Views::new(job.record.operands(), addresses, &geometries(job));
         // SAFETY: the relay's threads end with the pipeline.
         let (receipt, call) = unsafe { Receipt::new(self.gpu, job, index, views) };
         work.review.get_or_insert_default().receipt = Some(receipt);
@@ -288,6 +296,12 @@ impl<'a> Pipeline<'a> {
             }
         }
     }
+}
+
+/// That of each matrix or volume, by buffer. A GPU's copy lies as the host's does.
+fn geometries(job: &Job<'_>) -> SmallVec<[Geometry; 4]> {
+    let flat = Geometry { extents: [0; 3], strides: [0; 3] };
+    job.record.operands().iter().map(|it| it.geometry().copied().unwrap_or(flat)).collect()
 }
 
 /// Binds a task's CPU body to a simulated device's memory.

@@ -118,6 +118,7 @@ const SIMULATED: Code = Code {
     required_group: None,
     form: Form::Foreign,
     reporting: Reporting::NONE,
+    constants: Vec::new(),
 };
 
 /// How a GPU would run a task.

@@ -149,7 +149,7 @@ impl<'a> Work<'a> {
     pub fn note_issued(&mut self, outcome: crate::Result<()>) {
         let unsettled = self.is_unsettled();
         match (&mut self.owner, &mut self.review) {
-            (_, Some(review)) if unsettled => review.unsettled = Some(outcome),
+            (_, Some(review)) if unsettled || outcome.is_ok() => review.unsettled = Some(outcome),
             (Owner::Executor(job), _) => job.settle(outcome),
             _ => {}
         }

@@ -16,19 +16,35 @@ pub type HostTest = fn(&DeviceInfo) -> Result<(), String>;
 /// One `gpu`, `gpu = "name"` or `cuda = host_fn` of a kernel.
 pub struct GpuCode {
     /// The name, as the attribute spells it.
-    pub name: &'static str,
+    pub(crate) name: &'static str,
     /// That kernel in each embedded image that has it.
-    pub images: &'static [Embedded],
+    pub(crate) images: &'static [Embedded],
     /// What it is.
-    pub form: Form,
+    pub(crate) form: Form,
+    /// The name and the size of each `#[constant]`.
+    pub(crate) constants: &'static [(&'static str, usize)],
     /// For a host function, its test.
-    pub host: Option<HostTest>,
+    pub(crate) host: Option<HostTest>,
 }
 
 impl GpuCode {
+    /// A `gpu = "name"`.
+    pub const fn foreign(
+        name: &'static str,
+        images: &'static [Embedded],
+        constants: &'static [(&'static str, usize)],
+    ) -> GpuCode {
+        GpuCode { name, images, form: Form::Foreign, constants, host: None }
+    }
+
+    /// A `gpu`.
+    pub const fn rust(images: &'static [Embedded], form: Form) -> GpuCode {
+        GpuCode { form, ..GpuCode::foreign("gpu", images, &[]) }
+    }
+
     /// A host function, which [`Call::bind`](super::call::Call::bind) gives.
     pub const fn host(name: &'static str, test: HostTest) -> GpuCode {
-        GpuCode { name, images: &[], form: Form::Foreign, host: Some(test) }
+        GpuCode { host: Some(test), ..GpuCode::foreign(name, &[], &[]) }
     }
 }
 

@@ -15,24 +15,6 @@ pub fn host_function(
 }
 
 #[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot be given to a host function",
-    label = "not `Copy`",
-    note = "a host function gets a copy of each value; pass a `Vec` or a reference as a buffer"
-)]
-pub trait HostValue: Sized {
-    const CHECK: () = ();
-    fn copy(&self) -> Self;
-}
-
-#[diagnostic::do_not_recommend]
-impl<T: Copy> HostValue for T {
-    #[inline(always)]
-    fn copy(&self) -> T {
-        *self
-    }
-}
-
-#[diagnostic::on_unimplemented(
     message = "a host function cannot return `{Self}`",
     label = "not `()`, or `Result<(), E>` with an `E` that converts to `Box<dyn Error + Send + Sync>`"
 )]

@@ -67,6 +67,7 @@ pub trait GpuData: Sized {
     const CHECK: () = ();
     const SIZE: usize = size_of::<Self>();
     fn encode(&self, encoder: &mut Encoder<'_>);
+    fn encode_constant(&self, encoder: &mut Encoder<'_>);
     fn peek(task: &Task<Self>) -> Self;
 }
 
@@ -77,9 +78,31 @@ impl<T: Pod> GpuData for T {
         encoder.value(self);
     }
 
+    fn encode_constant(&self, encoder: &mut Encoder<'_>) {
+        encoder.constant(self);
+    }
+
     #[inline]
     fn peek(task: &Task<T>) -> T {
         peek_future(task)
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be given to a host function, or be a field of `Args`",
+    label = "not `Copy`",
+    note = "each value there is copied; pass a `Vec` or a reference as a buffer"
+)]
+pub trait Copied: Sized {
+    const CHECK: () = ();
+    fn copy(&self) -> Self;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Copy> Copied for T {
+    #[inline(always)]
+    fn copy(&self) -> T {
+        *self
     }
 }
 

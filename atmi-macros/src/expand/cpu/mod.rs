@@ -88,6 +88,7 @@ fn whole_buffer(buffer: &Buffer, index: usize) -> TokenStream {
 fn call_body(kernel: &Kernel, arguments: impl Iterator<Item = TokenStream>) -> TokenStream {
     let sig = &kernel.function.sig;
     let (name, generics) = (&sig.ident, bounds::names(&sig.generics));
+    let arguments = kernel.regroup(arguments);
     let mut call = code!(#name::<#(#generics),*>(#(#arguments),*));
     if sig.unsafety.is_some() {
         // The stubs are `unsafe` too, so their caller has answered for this.

@@ -157,6 +157,7 @@ fn call(kernel: &Kernel, full_chunks: bool) -> TokenStream {
             quote!(#slot)
         }
     });
+    let arguments = kernel.regroup(arguments);
     quote!(#name::<#(#generics),*>(#(#arguments),*))
 }
 

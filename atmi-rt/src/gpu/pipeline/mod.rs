@@ -3,6 +3,7 @@
 //! Planning runs ahead of issuing, so by the time a step is issued it is known whether another
 //! queue will wait for it. Only those steps, and a few to show progress, get a signal.
 
+mod constants;
 mod doubt;
 mod issue;
 mod lane;
@@ -58,6 +59,7 @@ pub struct Pipeline<'a> {
     pub load: u64,
     /// Uploads in flight, which later users of those bytes must follow.
     pub arrivals: Vec<(Range<Address>, Mark)>,
+    constants: constants::Constants,
     anchor: Option<Rc<Anchor>>,
     fault: Option<DeviceError>,
     start: Instant,
@@ -83,6 +85,7 @@ impl<'a> Pipeline<'a> {
             sequence: 0,
             load: 0,
             arrivals: Vec::new(),
+            constants: Default::default(),
             anchor: None,
             fault: None,
             start: Instant::now(),

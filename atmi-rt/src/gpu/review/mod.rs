@@ -5,8 +5,8 @@
 //!
 //! 1. Only a Rust body or a host function is queued behind a doubtful task, since it is safe on any
 //!    data. Other tasks wait until the doubt is over. While any buffer is poisoned, all wait.
-//! 2. A task that is queued so is settled when it is retired, not when it is issued. Predecessors
-//!    are retired first, so it then finds exactly the poison that a serial run would have left.
+//! 2. A doubtful task is settled when it is retired, not when it is issued. Predecessors are
+//!    retired first, so it then finds exactly the poison that a serial run would have left.
 //! 3. A host function that asks for no report has its outcome when it returns. For a task that
 //!    waits under rule 1, it is settled then, after its doubtful predecessors, and the doubt is over.
 

@@ -2,14 +2,15 @@
 
 use crate::driver::{GPU, Gate, Outcome, builder, until, values};
 use crate::kernels::*;
-use atmi::cuda::{DeviceSlice, DeviceSliceMut, Queue};
-use atmi::{ErrorKind, Runtime, Task};
+use atmi::cuda::{DeviceMatrix, DeviceSlice, DeviceSliceMut, Queue};
+use atmi::{ErrorKind, MatrixMut, Order, Runtime, Task};
 use cudarc::driver::{result, sys};
 use std::sync::{Mutex, atomic::Ordering::SeqCst};
 
 on_both_drivers!(
     it_joins_the_order_of_tasks,
     it_gets_every_kind_of_argument,
+    it_gets_matrices_and_structs,
     followers_are_queued_while_the_device_is_held_up,
     a_backlog_is_called_on_the_relay_threads,
     state_is_made_once_for_each_queue_and_dropped_in_its_context,
@@ -58,6 +59,33 @@ fn it_gets_every_kind_of_argument(rt: &Runtime) -> Outcome {
     let (x, y) = (rt.buffer(vec![0; 3]), rt.buffer(vec![0]));
     all::task("text", seven::launch(rt)?, &x, &y).offset(40).launch(rt)?;
     assert_eq!(values(&y)?, [7]);
+    Ok(())
+}
+
+fn it_gets_matrices_and_structs(rt: &Runtime) -> Outcome {
+    #[derive(atmi::Args)]
+    struct Target<'a> {
+        #[column_major]
+        a: MatrixMut<'a, u32>,
+        #[stride(a)]
+        lda: usize,
+        value: u32,
+    }
+    fn on_gpu(queue: &mut Queue, x: DeviceMatrix<u8>, rows: i32, it: TargetOnDevice) -> Outcome {
+        assert_eq!((x.extents(), rows), ([3, 2], 3));
+        assert_eq!(it.a.stride(Order::ColumnMajor), Some(it.lda));
+        for column in 0..it.a.columns() {
+            set(queue, it.a.as_mut_ptr().wrapping_add(column * it.lda), it.value, it.a.rows())?;
+        }
+        Ok(())
+    }
+    #[atmi::kernel(cuda = on_gpu)]
+    fn paint(x: atmi::MatrixRef<u8>, #[rows(x)] rows: i32, #[args] target: Target);
+
+    let (x, y) = (rt.buffer(vec![0; 6]).matrix(3, 2, Order::RowMajor)?, rt.buffer(vec![1; 9]));
+    let a = y.matrix(3, 3, Order::ColumnMajor)?.view(1..3, 0..2);
+    paint::launch(rt, &x, TargetBuffers { a: &a, value: 7 })?;
+    assert_eq!(values(&y)?, [1, 7, 7, 1, 7, 7, 1, 1, 1]);
     Ok(())
 }
 

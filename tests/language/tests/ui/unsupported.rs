@@ -1,4 +1,0 @@
-#[atmi::kernel(cpu)]
-fn constant(#[constant("c")] _: f32) {}
-
-fn main() {}
