@@ -48,6 +48,9 @@ pub struct DeviceInfo {
     pub target: String,
     /// The driver and its version, for people to read.
     pub driver: String,
+    /// Its PCI domain, bus and device, which tell it from others in any process. Zeros if it is
+    /// simulated.
+    pub pci_address: [u32; 3],
     /// Bytes of device memory.
     pub memory: u64,
     /// Multiprocessors or compute units.

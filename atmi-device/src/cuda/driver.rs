@@ -97,6 +97,7 @@ impl Driver {
             name: text_until_nul(&name),
             target: format!("sm_{major}{minor}"),
             driver: self.version.to_string(),
+            pci_address: self.attributes(id, sys::DEVICE_PCI_ADDRESS)?.map(|part| part as u32),
             memory: memory as u64,
             compute_units: compute_units as u32,
             max_group,

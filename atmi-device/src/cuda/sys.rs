@@ -44,6 +44,7 @@ pub fn is_sticky(status: Status) -> bool {
 pub const DEVICE_MAX_BLOCK_DIM: [c_int; 3] = [2, 3, 4];
 pub const DEVICE_MAX_GRID_DIM: [c_int; 3] = [5, 6, 7];
 pub const DEVICE_MULTIPROCESSOR_COUNT: c_int = 16;
+pub const DEVICE_PCI_ADDRESS: [c_int; 3] = [50, 33, 34];
 pub const DEVICE_COMPUTE_CAPABILITY: [c_int; 2] = [75, 76];
 pub const DEVICE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: c_int = 97;
 

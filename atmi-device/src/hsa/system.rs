@@ -178,6 +178,8 @@ fn gpu(hsa: &Session, agent: Agent, hosts: &[Host]) -> Result<Gpu> {
     let max_grid = agent_info::<[u32; 3]>(hsa, agent, HSA_AGENT_INFO_GRID_MAX_DIM)?;
     let max_grid = max_grid.map(|items| items as usize);
     let product = name(HSA_AMD_AGENT_INFO_PRODUCT_NAME)?;
+    let location: u32 = agent_info(hsa, agent, HSA_AMD_AGENT_INFO_BDFID)?;
+    let domain = agent_info(hsa, agent, HSA_AMD_AGENT_INFO_DOMAIN)?;
     let info = DeviceInfo {
         back_end: BackEnd::Hsa,
         name: if product.is_empty() { processor.clone() } else { product },
@@ -186,6 +188,7 @@ fn gpu(hsa: &Session, agent: Agent, hosts: &[Host]) -> Result<Gpu> {
             Some((major, minor)) => format!("ROCr with AMD extension {major}.{minor}"),
             None => "ROCr of ROCm 6.0 or older".into(),
         },
+        pci_address: [domain, location >> 8, location >> 3 & 31],
         memory: memory.size as u64,
         compute_units: agent_info(hsa, agent, HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT)?,
         max_group: max_group.map(usize::from),

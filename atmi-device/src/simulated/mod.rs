@@ -86,6 +86,7 @@ impl Simulated {
             name: "Simulated GPU".into(),
             target: "simulated".into(),
             driver: concat!("atmi ", env!("CARGO_PKG_VERSION")).into(),
+            pci_address: [0; 3],
             memory: memory_bytes as u64,
             compute_units: 4,
             max_group: [1024, 1024, 64],

@@ -151,6 +151,8 @@ impl State {
         match attribute {
             HSA_AGENT_INFO_NAME => value.put_text(self.processor(gpu), 64),
             HSA_AMD_AGENT_INFO_PRODUCT_NAME => value.put_text("HSA stand-in", 64),
+            HSA_AMD_AGENT_INFO_BDFID => value.put((gpu as u32 + 1) << 8),
+            HSA_AMD_AGENT_INFO_DOMAIN => value.put(0u32),
             HSA_AGENT_INFO_PROFILE => value.put(HSA_PROFILE_BASE),
             HSA_AGENT_INFO_WORKGROUP_MAX_DIM => value.put([MAX_GROUP_ITEMS as u16; 3]),
             HSA_AGENT_INFO_WORKGROUP_MAX_SIZE => value.put(MAX_GROUP_ITEMS),
