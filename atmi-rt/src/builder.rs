@@ -4,6 +4,7 @@ use crate::data::replicas::MOST_GPUS;
 use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result};
 use crate::gpu::Gpu;
+use crate::ranks::Joining;
 use crate::reports::{self, Reports};
 use crate::runtime::Runtime;
 use crate::sched::Pool;
@@ -14,6 +15,7 @@ use crate::trace::Recorder;
 use crate::variables;
 use atmi_device::{BackEnd, Device, Simulated};
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -39,6 +41,7 @@ pub struct Builder {
     trace: bool,
     timeline: Option<PathBuf>,
     scratch: Option<Scratch>,
+    pub(crate) joining: Option<Joining>,
 }
 
 impl Builder {
@@ -122,6 +125,8 @@ impl Builder {
     /// Starts the runtime.
     pub fn build(mut self) -> Result<Runtime> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let share = self.joining.as_ref().map(|joining| &joining.share);
+        let cores = share.map_or(cores, |share| share.threads.max(1));
         let workers = self.workers.or(variables::workers(MOST_WORKERS)?);
         let workers = workers.unwrap_or((cores - 1).clamp(1, MOST_WORKERS));
         if !(1..=MOST_WORKERS).contains(&workers) {
@@ -132,6 +137,9 @@ impl Builder {
         if self.scratch.as_ref().is_some_and(|scratch| scratch.bytes > 1 << 30) {
             return Err(setting("`scratch` asks for more than 1 GiB for each task".into()));
         }
+        // The workers keep to the cores that this thread has when the pool is made.
+        let own_cores = share.map(|share| &share.cores).filter(|cores| workers < cores.len());
+        let _confined = own_cores.map(|cores| crate::affinity::confine(cores));
         let pin = self.pin_workers.or(variables::switch("ATMI_PIN_WORKERS")?).unwrap_or(false);
         let pinned = if pin { crate::affinity::allowed_cores() } else { Vec::new() };
         let repeatable = self.repeatable.or(variables::switch("ATMI_REPEATABLE")?).unwrap_or(false);
@@ -155,6 +163,7 @@ impl Builder {
             tolerance,
             recorder,
             scratch: self.scratch,
+            link: self.joining.map(|joining| joining.link(me)),
             me: me.clone(),
             uncounted: Default::default(),
             unseen: Default::default(),
@@ -177,17 +186,27 @@ impl Builder {
         Ok(verify.then_some(tolerance))
     }
 
+    pub(crate) fn create_timeline(&self) -> Result<Option<(PathBuf, File)>> {
+        let from_variable = || Some(("ATMI_TRACE", variables::path("ATMI_TRACE")?));
+        let path = self.timeline.clone().map(|path| ("`trace_to`", path)).or_else(from_variable);
+        path.map(|(setting, path)| reports::create(setting, &path)).transpose()
+    }
+
     fn reports(&self) -> Result<Reports> {
-        let from_variable = |name| variables::path(name).map(|path| reports::create(name, &path));
-        let timeline = self.timeline.as_ref().map(|path| reports::create("`trace_to`", path));
+        // Ranks merge their timelines, and each has a graph of its own.
+        let rank = self.joining.as_ref().map(|joining| joining.rank);
+        let graph = variables::path("ATMI_GRAPH").map(|path| match rank {
+            Some(rank) => path.with_added_extension(rank.to_string()),
+            None => path,
+        });
         Ok(Reports {
             summary: variables::switch("ATMI_SUMMARY")?.unwrap_or(false),
-            timeline: timeline.or_else(|| from_variable("ATMI_TRACE")).transpose()?,
-            graph: from_variable("ATMI_GRAPH").transpose()?,
+            timeline: if rank.is_none() { self.create_timeline()? } else { None },
+            graph: graph.map(|path| reports::create("ATMI_GRAPH", &path)).transpose()?,
         })
     }
 
-    fn find_devices(&self) -> Result<(Devices, Vec<(BackEnd, String)>)> {
+    pub(crate) fn find_devices(&self) -> Result<(Devices, Vec<(BackEnd, String)>)> {
         let (listed, from_variable) =
             (variables::back_ends()?, variables::simulated_gpus(MOST_GPUS)?);
         let simulated = self.simulated.or(from_variable.filter(|_| self.back_ends.is_none()));
@@ -203,6 +222,9 @@ impl Builder {
                 false => Err("the runtime's settings leave it out".into()),
             };
             found.map_or_else(|why| absent.push((back_end, why)), |found| devices.extend(found));
+        }
+        if let Some(joining) = &self.joining {
+            devices = devices.get(joining.share.gpus.clone()).unwrap_or_default().to_vec();
         }
         let (count, bytes) = simulated.unwrap_or_default();
         if devices.len().saturating_add(count) > MOST_GPUS {

@@ -29,6 +29,8 @@ pub struct Engine {
     pub tolerance: Option<f64>,
     pub recorder: Option<Recorder>,
     pub scratch: Option<Scratch>,
+    /// Set if it is one of several ranks.
+    pub link: Option<crate::ranks::Link>,
     pub me: Weak<Engine>,
     /// Tasks that workers have started but that were chores or did not run.
     pub uncounted: CachePadded<AtomicU64>,

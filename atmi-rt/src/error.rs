@@ -37,6 +37,8 @@ pub enum ErrorKind {
     DeviceLost,
     /// The operating system refused something.
     System,
+    /// The ranks of a cluster have taken different steps, or one of them cannot go on.
+    Diverged,
 }
 
 /// Why a call or a task failed. A task that fails because of another has that one's error.
@@ -47,6 +49,7 @@ struct Cause {
     kind: ErrorKind,
     message: String,
     source: Option<Source>,
+    rank: Option<usize>,
     /// Whether a wait or a read has returned it.
     seen: AtomicBool,
 }
@@ -59,7 +62,7 @@ impl Error {
 
     fn caused(kind: ErrorKind, message: String, source: Option<Source>) -> Self {
         let seen = AtomicBool::new(kind == ErrorKind::Cancelled);
-        Error(Arc::new(Cause { kind, message, source, seen }))
+        Error(Arc::new(Cause { kind, message, source, rank: None, seen }))
     }
 
     /// An error of kind [`ErrorKind::Invalid`], with which a library refuses a call.
@@ -96,6 +99,16 @@ impl Error {
     /// What kind of thing went wrong.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
+    }
+
+    /// The rank of a cluster on which it went wrong, if that is not this one.
+    pub fn rank(&self) -> Option<usize> {
+        self.0.rank
+    }
+
+    pub(crate) fn met_on(mut self, rank: usize) -> Self {
+        Arc::get_mut(&mut self.0).expect("it is new").rank = Some(rank);
+        self
     }
 
     /// The error that a `fallible` body or a promise gave, if it is an `E`.
@@ -181,6 +194,10 @@ impl Unseen {
             self.0.push(error.clone());
         }
         seen
+    }
+
+    pub fn first(&self) -> Option<Error> {
+        self.0.iter().find(|error| !error.is_seen()).cloned()
     }
 
     /// The oldest one. The rest are kept for later calls.

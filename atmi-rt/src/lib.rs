@@ -12,6 +12,8 @@ mod machine;
 mod order;
 mod patience;
 mod place;
+#[doc(hidden)]
+pub mod ranks;
 mod replay;
 mod reports;
 mod runtime;

@@ -23,6 +23,8 @@ pub struct Runtime {
     pub(crate) group: Option<Arc<Group>>,
     /// None in the handles that the runtime gives to its own tasks.
     owner: Option<Arc<Owner>>,
+    /// It has no group and no other ranks, so a launch may take the quick way.
+    pub(crate) is_plain: bool,
 }
 
 /// How many tasks have run at each place.
@@ -47,11 +49,15 @@ impl Runtime {
     }
 
     pub(crate) fn owning(owner: Owner) -> Runtime {
-        Runtime { engine: owner.engine().clone(), group: None, owner: Some(Arc::new(owner)) }
+        Runtime::over(owner.engine().clone(), Some(Arc::new(owner)))
     }
 
     pub(crate) fn unowned(engine: &Engine) -> Runtime {
-        Runtime { engine: engine.arc(), group: None, owner: None }
+        Runtime::over(engine.arc(), None)
+    }
+
+    fn over(engine: Arc<Engine>, owner: Option<Arc<Owner>>) -> Runtime {
+        Runtime { is_plain: engine.link.is_none(), engine, group: None, owner }
     }
 
     pub(crate) fn in_group(&self, group: Arc<Group>) -> Runtime {
@@ -59,23 +65,28 @@ impl Runtime {
             tape.spoil("a group or a scope");
             return self.clone();
         }
-        Runtime { group: Some(group), ..self.without_group() }
+        Runtime { group: Some(group), is_plain: false, ..self.without_group() }
     }
 
     pub(crate) fn without_group(&self) -> Runtime {
-        Runtime { engine: self.engine.clone(), group: None, owner: self.owner.clone() }
+        Runtime::over(self.engine.clone(), self.owner.clone())
     }
 
     /// Waits for every task launched so far and for those that they launch, and helps to run
     /// them. Gives a failure that no wait or read has returned yet, if there is one.
     ///
-    /// It is an error inside a task, which would wait for itself.
+    /// It is an error inside a task, which would wait for itself. In a cluster, all ranks
+    /// call it and wait for each other.
+    #[track_caller]
     pub fn wait_all(&self) -> Result<()> {
         self.refuse_while_recording("`wait_all`")?;
         if Frame::is_inside(&self.engine.pool) {
             let message = "`wait_all` inside a task would wait for that task itself; \
                            wait for single tasks, or for a group";
             return Err(Error::new(ErrorKind::Deadlock, message));
+        }
+        if let Some((ranks, host)) = self.engine.ranks() {
+            return ranks.wait_all(host, Some(std::panic::Location::caller()));
         }
         self.engine.pool.wait_all()?;
         self.engine.unseen.lock().take().map_or(Ok(()), Err)

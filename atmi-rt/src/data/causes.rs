@@ -2,6 +2,7 @@
 
 use super::footprint::Footprint;
 use rangemap::RangeMap;
+use std::ops::Range;
 
 pub struct Causes<Cause> {
     ranges: RangeMap<usize, Cause>,
@@ -51,6 +52,18 @@ impl<Cause: Clone + PartialEq> Causes<Cause> {
         if self.ranges.overlaps(&elements.bounds()) {
             elements.runs().for_each(|run| self.ranges.remove(run));
         }
+    }
+
+    /// Where runs overlap, the earlier has the older cause.
+    pub fn runs_in(&self, elements: Range<usize>) -> Vec<(Range<usize>, Cause)> {
+        let ranges = self.ranges.overlapping(&elements).map(|(run, cause)| (run.clone(), cause));
+        let strided = self.strided.iter().filter(|(it, _)| it.overlaps(&elements.clone().into()));
+        let runs =
+            ranges.chain(strided.flat_map(|(it, cause)| it.runs().map(move |run| (run, cause))));
+        runs.map(|(run, cause)| (run.start.max(elements.start)..run.end.min(elements.end), cause))
+            .filter(|(run, _)| !run.is_empty())
+            .map(|(run, cause)| (run, cause.clone()))
+            .collect()
     }
 
     pub fn first_in(&self, elements: &Footprint) -> Option<&Cause> {

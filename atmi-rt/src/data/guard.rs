@@ -26,7 +26,7 @@ pub fn held_here(pool: &Pool) -> Vec<Id> {
 }
 
 /// A place in the order of a buffer's tasks.
-pub(super) struct Claim {
+pub(crate) struct Claim {
     view: RawView,
     mode: Mode,
     id: Id,
@@ -59,7 +59,14 @@ impl Claim {
         blockers
     }
 
+    #[track_caller]
     pub(super) fn wait(view: &RawView, mode: Mode) -> Result<Claim> {
+        crate::ranks::route_guard(view, mode, None, Some(std::panic::Location::caller()))?;
+        Claim::wait_here(view, mode)
+    }
+
+    /// The same, for elements that are on this rank or on their way.
+    pub(crate) fn wait_here(view: &RawView, mode: Mode) -> Result<Claim> {
         let claim = Claim::new(view, mode, false)?;
         claim.blockers().into_iter().try_for_each(|id| claim.engine().pool.wait_for_user(id))?;
         claim.grant()
@@ -67,7 +74,9 @@ impl Claim {
 
     pub(super) async fn wait_async(view: &RawView, mode: Mode) -> Result<Claim> {
         let storage = view.storage();
-        if storage.is_roaming() {
+        crate::ranks::route_guard(view, mode, None, None)?;
+        // A launch on a distributed buffer would have to be made on every rank.
+        if storage.is_roaming() && storage.mark.is_none() {
             // A worker makes the copy. If it cannot, the guard meets the same failure.
             let fetch = super::transfer::prefetch(view).on(Place::Cpu);
             _ = fetch.launch_async(&Runtime::unowned(&storage.engine)).await;
@@ -125,17 +134,19 @@ pub struct WriteGuard<'scope, T>(ReadGuard<'scope, T>);
 unsafe impl<T: Sync> Sync for ReadGuard<'_, T> {}
 
 impl<'scope, T> View<'scope, T> {
-    fn guard(claim: Claim) -> ReadGuard<'scope, T> {
+    pub(crate) fn guard(claim: Claim) -> ReadGuard<'scope, T> {
         ReadGuard { claim, elements: PhantomData }
     }
 
     /// Waits for the tasks that write these elements, and brings them to the host. If one of those
     /// tasks failed, so does this.
+    #[track_caller]
     pub fn read(&self) -> Result<ReadGuard<'scope, T>> {
         Claim::wait(&self.raw, Mode::Read).map(Self::guard)
     }
 
     /// Like [`read`](Self::read), but also waits for readers, and lets the caller write.
+    #[track_caller]
     pub fn write(&self) -> Result<WriteGuard<'scope, T>> {
         Claim::wait(&self.raw, Mode::Update).map(Self::guard).map(WriteGuard)
     }
@@ -143,6 +154,7 @@ impl<'scope, T> View<'scope, T> {
     /// Like [`write`](Self::write), for a caller that replaces every element. Nothing is fetched,
     /// so the guard starts with unspecified values, and elements that a failed task left poisoned
     /// become usable again.
+    #[track_caller]
     pub fn overwrite(&self) -> Result<WriteGuard<'scope, T>> {
         Claim::wait(&self.raw, Mode::Overwrite).map(Self::guard).map(WriteGuard)
     }

@@ -54,6 +54,8 @@ pub struct Storage {
     pub element: Layout,
     pub origin: Origin,
     poison: OnceLock<Box<Mutex<Poison>>>,
+    /// If it is distributed over ranks. This keeps its memory.
+    pub mark: Option<crate::ranks::Mark>,
 }
 
 // SAFETY: elements are `Send` and `Sync`, and `regions` is reached only under the launch lock.
@@ -74,6 +76,7 @@ impl Storage {
             element: Layout::new::<T>(),
             origin,
             poison: OnceLock::new(),
+            mark: None,
         };
         Box::leak(Box::new(storage)).into()
     }
@@ -175,6 +178,11 @@ impl Storage {
         poison.revoked.as_ref().or(cause.flatten()).cloned().map_or(Ok(()), Err)
     }
 
+    /// The poisoned runs among these elements, and their causes.
+    pub fn poison_in(&self, elements: Range<usize>) -> Vec<(Range<usize>, Error)> {
+        self.poison.get().map_or(Vec::new(), |poison| poison.lock().causes.runs_in(elements))
+    }
+
     /// Its unfinished users, or tasks that follow them all.
     pub fn users(&self, locked: &Locked<'_>) -> Vec<crate::sched::Id> {
         // SAFETY: the caller passes its runtime's lock.
@@ -199,6 +207,7 @@ impl Storage {
 
         // SAFETY: the caller's promise.
         let (this, doomed) = (unsafe { storage.as_ref() }, Doomed(storage));
+        this.mark.as_ref().inspect(|mark| mark.sever());
         let engine = this.engine.clone();
         let mut locked = engine.pool.log.lock();
         let users = this.users(&locked);

@@ -154,7 +154,13 @@ impl RawView {
 
     /// A flat view of `len` elements, after the first `skipped` of its range.
     fn part(&self, skipped: usize, len: usize) -> RawView {
-        let (storage, start) = (self.storage(), self.start + skipped);
+        self.within_storage(self.start + skipped..self.start + skipped + len)
+    }
+
+    /// A flat view of any elements of its storage.
+    pub fn within_storage(&self, Range { start, end }: Range<usize>) -> RawView {
+        let (storage, len) = (self.storage(), end - start);
+        assert!(end <= storage.len);
         storage.handles.fetch_add(1, Relaxed);
         let (address, whole) = (storage.address_of(start), len > 0 && len == storage.len);
         RawView { address, start, len, whole, strides: None, hint: 0.into(), ..*self }

@@ -55,6 +55,7 @@ impl Pool {
                 return;
             }
             drop(locked);
+            while self.engine().poll(crate::ranks::Poller::Idle) {}
             std::thread::sleep(POLL * unfinished.div_ceil(CROWD) as u32 + since.elapsed() / 4);
         }
     }

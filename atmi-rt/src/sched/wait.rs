@@ -11,6 +11,7 @@ use super::wakers::waker;
 use crate::data::guard::held_here;
 use crate::error::{Error, ErrorKind, Result};
 use crate::patience::{Patience, SPIN};
+use crate::ranks::{Doze, Poller};
 use rustc_hash::FxHashSet;
 use std::sync::atomic::Ordering::*;
 
@@ -85,6 +86,7 @@ impl Pool {
             self.hurry();
             let mut patience = Patience::new();
             while !self.is_over(id, until) {
+                self.engine().poll(Poller::Idle);
                 if helper.is_some_and(|seat| {
                     seat.help_spread(|task| task == id)
                         || seat.run_job_of(id)
@@ -125,12 +127,11 @@ impl Pool {
         let waker = waker(move || thread.unpark());
         Pool::stand_aside(|| {
             if self.wakers.add(&self.log.slots, id, &waker) {
+                let mut doze = Doze::new();
                 while !self.is_over(id, until) {
-                    if let Some(held) = cycle() {
-                        self.wakers.remove(id, &waker);
-                        return Err(self.deadlock(held));
-                    }
-                    std::thread::park();
+                    let stuck = cycle().map(|held| Err(self.deadlock(held)));
+                    let parked = stuck.unwrap_or_else(|| doze.park(self.engine(), insists));
+                    parked.inspect_err(|_| self.wakers.remove(id, &waker))?;
                 }
             }
             Ok(())

@@ -7,6 +7,7 @@ use super::mode::Look;
 use super::sleep::{EVERYBODY, NOBODY};
 use super::slots::{Id, Taken};
 use crate::patience::{Patience, SPIN};
+use crate::ranks::Poller;
 use crate::sync::{prefetch_read, prefetch_write};
 use std::ops::Range;
 use std::sync::atomic::Ordering::*;
@@ -45,12 +46,13 @@ impl Seat<'_> {
                         && pool.watch(driver, &mut look)
                 }
             };
-            if busy {
+            if busy | pool.engine().poll(if busy { Poller::Busy } else { Poller::Idle }) {
                 idle = None;
                 continue;
             }
             self.worker.spent.release();
             if !idle.get_or_insert_with(Patience::new).spin(SPIN) {
+                pool.engine().poll(Poller::Leaving);
                 return false;
             }
         }

@@ -16,7 +16,7 @@ use crate::sched::log::Locked;
 use crate::sched::wakers::waker;
 use std::sync::Arc;
 
-struct Chore<F>(F);
+pub struct Chore<F>(pub F);
 
 // SAFETY: it has no buffers and no GPU code.
 unsafe impl<R: Send + 'static, F: FnOnce() -> Result<R> + Send + 'static> Call for Chore<F> {

@@ -11,11 +11,14 @@ use super::stored::Stored;
 use super::submit::{self, Manner, Settings};
 use crate::error::{Error, Result};
 use crate::place::Place;
+use crate::ranks::{self, Site};
 use crate::runtime::Runtime;
 use crate::sched::frame::Frame;
 use atmi_kernel::Dims;
+use std::any::TypeId;
 use std::borrow::Cow;
 use std::marker::PhantomData;
+use std::panic::Location;
 
 /// A task that has its arguments and has not been launched. A kernel's `task` function makes one.
 #[must_use = "nothing runs until `launch` is called"]
@@ -49,6 +52,11 @@ impl<'a, C: Call, B: AsRef<[Binding<'a>]>> Launch<'a, C, B> {
     pub fn on(mut self, place: Place) -> Self {
         self.settings.place = place;
         self
+    }
+
+    /// Runs it on this rank of a cluster, and on no other. Without a cluster there is only rank 0.
+    pub fn on_rank(self, rank: usize) -> Self {
+        self.asking(|request| request.rank = Some(rank))
     }
 
     /// Starts it only after a task, an event or all that a group holds so far. If that fails, so
@@ -126,17 +134,13 @@ impl<'a, C: Call, B: AsRef<[Binding<'a>]>> Launch<'a, C, B> {
     ///
     /// This never runs a body. It blocks only if the caller is tens of thousands of tasks ahead.
     #[inline(always)]
+    #[track_caller]
     pub fn launch(self, runtime: &Runtime) -> Result<Task<C::Output>> {
         let (kernel, engine) = (self.call.kernel(), &*runtime.engine);
-        let on_cpu = kernel.has_cpu
-            && match self.settings.place {
-                Place::Cpu => true,
-                Place::Any => !kernel.has_gpu || engine.gpus.is_empty(),
-                Place::Gpu(_) => false,
-            };
+        let on_cpu = self.settings.keep_on_cpu(kernel, engine);
         let plain = !(C::PER_ITEM || C::SCRATCH || C::CONTEXT) && self.settings.are_plain();
-        if !(plain && on_cpu && runtime.group.is_none() && !Frame::is_inside_any()) {
-            return self.submit(runtime, Manner::Blocking);
+        if !(plain && on_cpu && runtime.is_plain && !Frame::is_inside_any()) {
+            return self.submit(runtime, Manner::Blocking, Some(Location::caller()));
         }
         // They are empty, which the compiler does not see.
         std::mem::forget(self.settings);
@@ -151,20 +155,28 @@ impl<'a, C: Call, B: AsRef<[Binding<'a>]>> Launch<'a, C, B> {
     /// Like [`launch`](Self::launch), but waits for room without blocking the thread.
     pub async fn launch_async(self, runtime: &Runtime) -> Result<Task<C::Output>> {
         runtime.room().await;
-        self.submit(runtime, Manner::NeverBlocking)
+        self.submit(runtime, Manner::NeverBlocking, None)
     }
 
     /// Gives it its place in the order of tasks now, but starts it only when it is activated.
+    #[track_caller]
     pub fn defer(self, runtime: &Runtime) -> Result<Deferred<C::Output>> {
-        self.submit(runtime, Manner::Deferred).map(Deferred::new)
+        self.submit(runtime, Manner::Deferred, Some(Location::caller())).map(Deferred::new)
     }
 
     #[inline(never)]
-    fn submit(self, runtime: &Runtime, manner: Manner) -> Result<Task<C::Output>> {
+    fn submit(self, runtime: &Runtime, manner: Manner, site: Site) -> Result<Task<C::Output>> {
         let Launch { call, bindings, settings, .. } = self;
         let output = Output::new();
         let mut stored = Stored::new(call, output.clone());
-        let event = submit::launch(runtime, stored.erase(), bindings.as_ref(), settings, manner)?;
-        Ok(Task::new(event, output))
+        let (payload, bindings) = (stored.erase(), bindings.as_ref());
+        let event = if runtime.engine.link.is_none() {
+            submit::launch(runtime, payload, bindings, settings, manner)
+        } else {
+            let has_result = TypeId::of::<C::Output>() != TypeId::of::<()>();
+            let caller = ranks::Caller { site, has_result };
+            ranks::launch(runtime, payload, bindings, settings, (manner, caller))
+        };
+        Ok(Task::new(event?, output))
     }
 }

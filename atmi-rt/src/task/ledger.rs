@@ -7,7 +7,7 @@
 use super::event::TaskTimes;
 use crate::engine::Engine;
 use crate::error::Error;
-use crate::sched::Id;
+use crate::sched::slots::{CHUNK, Id, index};
 use crate::sync::atomic::{AtomicBool, AtomicUsize, Ordering::*, fence};
 use crate::sync::per_thread;
 use parking_lot::Mutex;
@@ -27,6 +27,8 @@ pub struct Ledger {
     pub engine: Weak<Engine>,
     noted: AtomicBool,
     notes: Mutex<FxHashMap<Id, Note>>,
+    /// A bit for each task that runs on this rank of a cluster and on no other.
+    routed: [std::sync::atomic::AtomicU64; CHUNK.div_ceil(64) as usize],
 }
 
 impl Ledger {
@@ -39,6 +41,14 @@ impl Ledger {
     pub fn read(&self, id: Id) -> Note {
         let note = self.has_notes().then(|| self.notes.lock().get(&id).cloned());
         note.flatten().unwrap_or_default()
+    }
+
+    pub fn mark_routed(&self, id: Id) {
+        self.routed[index(id) / 64].fetch_or(1 << (id % 64), Relaxed);
+    }
+
+    pub fn is_routed(&self, id: Id) -> bool {
+        self.routed[index(id) / 64].load(Relaxed) >> (id % 64) & 1 == 1
     }
 
     #[inline]
@@ -113,7 +123,8 @@ impl Share {
     /// A new ledger, with `prepaid` shares besides this one.
     pub fn new(engine: Weak<Engine>, prepaid: usize) -> Share {
         let (shares, noted, notes) = ((prepaid + 1).into(), false.into(), Default::default());
-        Share(Box::leak(Box::new(Ledger { shares, engine, noted, notes })).into())
+        let routed = Default::default();
+        Share(Box::leak(Box::new(Ledger { shares, engine, noted, notes, routed })).into())
     }
 
     /// # Safety

@@ -120,7 +120,9 @@ struct Header {
 const CAREFUL: u32 = 1;
 /// The runtime's own task, which always runs and is neither counted nor traced.
 const CHORE: u32 = 2;
-const NOTE_BITS: u32 = 2;
+/// A chore that other ranks may be waiting for, which goes ahead of any task.
+pub const ERRAND: u32 = 4;
+const NOTE_BITS: u32 = 3;
 
 /// A record that is about to be written.
 pub struct Draft<'a> {
@@ -250,7 +252,7 @@ impl Record {
     pub fn note_ready(self) -> i32 {
         // SAFETY: as in `take_extras`.
         let extras = self.is_careful().then(|| unsafe { (*self.header).extras.as_deref_mut() });
-        extras.flatten().map_or(0, |extras| {
+        extras.flatten().map_or(if self.note & ERRAND == 0 { 0 } else { i32::MAX }, |extras| {
             if extras.timed {
                 extras.ready.get_or_insert_with(Instant::now);
             }

@@ -22,6 +22,7 @@ pub struct Request {
     pub needs: Option<GroupNeeds>,
     /// The name of an implementation.
     pub using: Option<Cow<'static, str>>,
+    pub rank: Option<usize>,
 }
 
 impl Request {
@@ -32,6 +33,7 @@ impl Request {
         group: None,
         needs: None,
         using: None,
+        rank: None,
     };
 
     /// `exact` forbids a partial group, since GPU code would run past the end.

@@ -34,12 +34,33 @@ pub enum Manner {
 pub struct Settings {
     pub place: Place,
     pub priority: i32,
+    /// Other ranks count on this task, so what would refuse it makes it fail instead.
+    pub is_step: bool,
     rest: Option<Box<(Request, Extras)>>,
 }
 
 impl Settings {
     pub fn rest(&mut self) -> &mut (Request, Extras) {
         self.rest.get_or_insert_default()
+    }
+
+    pub fn extras(&mut self) -> Option<&mut Extras> {
+        self.rest.as_mut().map(|rest| &mut rest.1)
+    }
+
+    pub fn rank_and_edges(&self) -> (Option<usize>, &[Event]) {
+        self.rest.as_ref().map_or((None, &[]), |rest| (rest.0.rank, &rest.1.after))
+    }
+
+    /// Whether the kernel can run on the CPU, and they leave it nowhere else.
+    #[inline(always)]
+    pub fn keep_on_cpu(&self, kernel: &Kernel, engine: &Engine) -> bool {
+        kernel.has_cpu
+            && match self.place {
+                Place::Cpu => true,
+                Place::Any => !kernel.has_gpu || engine.gpus.is_empty(),
+                Place::Gpu(_) => false,
+            }
     }
 
     /// Whether they say no more than a place.
@@ -115,7 +136,7 @@ pub fn launch(
     runtime: &Runtime,
     payload: Erased<'_>,
     bindings: &[Binding<'_>],
-    Settings { place, priority, mut rest }: Settings,
+    Settings { place, priority, is_step, mut rest }: Settings,
     manner: Manner,
 ) -> Result<Event> {
     let (request, mut extras) = match rest.as_deref_mut() {
@@ -135,6 +156,7 @@ pub fn launch(
         Ok(Some(after)) => {
             return runtime.tape().expect("it checked").add(payload, bindings, extras, after);
         }
+        Err(error) if is_step => (extras.failure, extras.place) = (Some(error), Place::Cpu),
         Err(error) => {
             payload.discard();
             return Err(error);
@@ -176,12 +198,9 @@ fn prepare(
     extras: &mut Extras,
 ) -> Result<()> {
     let engine = &*runtime.engine;
-    extras.failure.take().map_or(Ok(()), Err)?;
-    check_bindings(engine, kernel, bindings)?;
-    if extras.after.iter().any(|event| !event.belongs_to(engine)) {
-        return Err(kernel.refusal(
-            "it follows a task of another runtime, or a recorded one; link them with a promise",
-        ));
+    check_arguments(engine, kernel, bindings, extras)?;
+    if let Some(rank @ 1..) = request.rank.filter(|_| engine.link.is_none()) {
+        return Err(kernel.refusal(format_args!("it names rank {rank}, but this is no cluster")));
     }
     if traits.scratch && engine.scratch.is_none() {
         return Err(kernel.refusal("it takes `#[scratch]`; set that up with `Builder::scratch`"));
@@ -223,6 +242,23 @@ fn prepare(
     }
     if extras.place != Place::Cpu {
         engine.executor()?;
+    }
+    Ok(())
+}
+
+/// The checks that do not depend on the machine or the place.
+pub fn check_arguments(
+    engine: &Engine,
+    kernel: &Kernel,
+    bindings: &[Binding<'_>],
+    extras: &mut Extras,
+) -> Result<()> {
+    extras.failure.take().map_or(Ok(()), Err)?;
+    check_bindings(engine, kernel, bindings)?;
+    if extras.after.iter().any(|event| !event.belongs_to(engine)) {
+        return Err(kernel.refusal(
+            "it follows a task of another runtime, or a recorded one; link them with a promise",
+        ));
     }
     Ok(())
 }

@@ -20,7 +20,9 @@ impl Trace {
             let site = span.track.site();
             let (size, mut colour) = match span.kind {
                 Kind::Part => continue,
-                Kind::Copy { bytes } => (format!("{}, ", Bytes(bytes as u64)), "gray90"),
+                Kind::Copy { bytes } | Kind::Message { bytes, .. } => {
+                    (format!("{}, ", Bytes(bytes as u64)), "gray90")
+                }
                 Kind::Task if site.0.is_some() => (String::new(), "palegreen"),
                 Kind::Task => (String::new(), "lightblue"),
             };

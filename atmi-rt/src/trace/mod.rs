@@ -9,6 +9,7 @@ mod timeline;
 
 pub(crate) use recorder::Recorder;
 pub use summary::{CopySummary, KernelSummary, Summary, Times};
+pub use timeline::write_events;
 
 use std::{
     borrow::Cow,
@@ -40,6 +41,22 @@ pub(crate) enum Kind {
     Copy {
         bytes: usize,
     },
+    /// One end of it.
+    Message {
+        bytes: usize,
+        message: Message,
+    },
+}
+
+/// Names a message between ranks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Message {
+    /// The sender.
+    pub from: usize,
+    /// The receiver.
+    pub to: usize,
+    /// Its place among the messages between the two.
+    pub number: u64,
 }
 
 /// Where a span ran. Tracks are shown in this order.
@@ -47,6 +64,9 @@ pub(crate) enum Kind {
 pub(crate) enum Track {
     /// A lane of the CPU scheduler. Lane 0 is any caller that runs tasks while it waits.
     Thread(usize),
+    Network {
+        sends: bool,
+    },
     Queue {
         gpu: usize,
         queue: usize,
@@ -68,7 +88,7 @@ impl Span {
 impl Track {
     fn site(self) -> Site {
         match self {
-            Track::Thread(_) => Site(None),
+            Track::Thread(_) | Track::Network { .. } => Site(None),
             Track::Queue { gpu, .. } | Track::Upload { gpu } | Track::Download { gpu } => {
                 Site(Some(gpu))
             }

@@ -31,16 +31,19 @@ impl<'scope, T, const N: usize> Strided<'scope, T, N> {
     }
 
     /// As [`View::read`](crate::View::read), for these elements and no others.
+    #[track_caller]
     pub fn read(&self) -> Result<StridedReadGuard<'scope, T, N>> {
         Claim::wait(&self.raw, Mode::Read).map(|claim| self.guard(claim))
     }
 
     /// As [`View::write`](crate::View::write).
+    #[track_caller]
     pub fn write(&self) -> Result<StridedWriteGuard<'scope, T, N>> {
         Claim::wait(&self.raw, Mode::Update).map(|claim| self.write_guard(claim))
     }
 
     /// As [`View::overwrite`](crate::View::overwrite).
+    #[track_caller]
     pub fn overwrite(&self) -> Result<StridedWriteGuard<'scope, T, N>> {
         Claim::wait(&self.raw, Mode::Overwrite).map(|claim| self.write_guard(claim))
     }
