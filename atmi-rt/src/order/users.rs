@@ -114,7 +114,7 @@ impl Users {
         let earlier = self.earlier.get_or_insert_default();
         if earlier.len() + NEAR > earlier.capacity() {
             // Asking about each reader costs a cache miss, so that waits until there are many.
-            let many = earlier.len() >= 64;
+            let many = earlier.len() >= 1024;
             earlier.retain(|&id| id >= access.low && !(many && access.is_done(id)));
             earlier.reserve(earlier.len());
         }

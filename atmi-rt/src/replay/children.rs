@@ -94,7 +94,7 @@ fn launch(
     let bindings: SmallVec<[_; 8]> = sequence.bindings(step).collect();
     submit::keep_quick_on_cpu(&runtime.engine, step.call.kernel(), &bindings, &mut extras);
     call.give(|payload| {
-        submit::general(runtime, payload, &bindings, extras, Manner::NeverBlocking, |locked| {
+        submit::general(runtime, payload, &bindings, &mut extras, Manner::NeverBlocking, |locked| {
             locked.edges.extend(launched_among(fates, &step.edges).map(|event| event.id));
             true
         })

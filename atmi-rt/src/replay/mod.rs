@@ -64,7 +64,7 @@ impl Recording {
         if !std::ptr::eq(sequence.engine.as_ptr(), engine) {
             return Err(Error::invalid("this recording was made with another runtime"));
         }
-        let extras =
+        let extras = &mut
             Extras { place: Place::Cpu, replay: Some(sequence.clone()), ..Default::default() };
         let mut stored = Stored::new(Replay, Output::new());
         let event =

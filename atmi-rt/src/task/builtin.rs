@@ -42,8 +42,8 @@ pub fn chore<R: Send + 'static>(
     let output = Output::new();
     let mut stored = Stored::new(Chore(work), output.clone());
     let root = submit::descend(engine, &mut locked);
-    let extras = (root != 0).then(|| Extras { root, ..Default::default() });
-    let draft = Draft { payload: stored.erase(), extras, chore: true };
+    let mut extras = (root != 0).then(|| Extras { root, ..Default::default() });
+    let draft = Draft { payload: stored.erase(), extras: extras.as_mut(), chore: true };
     // After a shutdown no worker reads the log.
     let held = engine.is_closed();
     let event = submit::append(&mut locked, draft, &[], false, held);

@@ -69,11 +69,13 @@ impl Kept {
     ///
     /// `at` is aligned to 8 and has room for them, until the result is dropped. In the log, that
     /// means dropping it before its task is marked as done.
-    pub unsafe fn new(at: *mut u8, extras: Extras) -> Kept {
+    #[inline(always)]
+    pub unsafe fn new(at: *mut u8, extras: &mut Extras) -> Kept {
         const { assert!(align_of::<Extras>() <= 8) };
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller's promise. The old ones are moved, and not dropped.
         unsafe {
-            at.cast::<Extras>().write(extras);
+            at.cast::<Extras>().copy_from_nonoverlapping(extras, 1);
+            std::ptr::write(extras, Extras::default());
             Kept(NonNull::new_unchecked(at.cast()))
         }
     }

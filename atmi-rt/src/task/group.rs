@@ -165,7 +165,7 @@ impl Group {
 
     pub fn enrol(self: &Arc<Self>, extras: &mut Extras) -> Enrolment<'_> {
         let members = self.members.lock();
-        extras.after.extend(members.barrier.clone());
+        members.barrier.iter().for_each(|barrier| extras.after.push(barrier.clone()));
         extras.group = Some(Membership::new(self));
         Enrolment { members, ordered: self.ordered }
     }

@@ -127,7 +127,8 @@ const NOTE_BITS: u32 = 3;
 /// A record that is about to be written.
 pub struct Draft<'a> {
     pub payload: Erased<'a>,
-    pub extras: Option<Extras>,
+    /// They are moved out of there. Passing them by value would copy them at each call.
+    pub extras: Option<&'a mut Extras>,
     pub chore: bool,
 }
 

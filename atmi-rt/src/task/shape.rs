@@ -36,6 +36,13 @@ impl Request {
         rank: None,
     };
 
+    /// False for most launches that have no grid.
+    #[inline]
+    pub fn may_give_grid(&self, bindings: &[Binding<'_>]) -> bool {
+        let is_split = |binding: &Binding<'_>| !matches!(binding.each, Each::No | Each::Single);
+        self.size.is_some() || self.offset.is_some() || self.group.is_some() || bindings.iter().any(is_split)
+    }
+
     /// `exact` forbids a partial group, since GPU code would run past the end.
     pub fn resolve(
         &self,

@@ -78,7 +78,14 @@ pub fn check_bindings(engine: &Engine, kernel: &Kernel, bindings: &[Binding<'_>]
     let mut suspect = bindings.len() > FEW_BUFFERS;
     for (index, binding) in bindings.iter().enumerate().take(FEW_BUFFERS) {
         suspect |= misuse(engine, binding).is_some();
-        suspect |= bindings[..index].iter().any(|earlier| clash(earlier, binding));
+        if binding.mode.is_exclusive() {
+            // An earlier one that is exclusive too has been compared with this one.
+            let earlier = bindings[..index].iter().filter(|other| !other.mode.is_exclusive());
+            for other in earlier {
+                suspect |= binding.view.overlaps(other.view);
+            }
+            suspect |= bindings[index + 1..].iter().any(|other| binding.view.overlaps(other.view));
+        }
     }
     if suspect { explain_bindings(engine, kernel, bindings) } else { Ok(()) }
 }
@@ -139,22 +146,26 @@ pub fn launch(
     Settings { place, priority, is_step, mut rest }: Settings,
     manner: Manner,
 ) -> Result<Event> {
-    let (request, mut extras) = match rest.as_deref_mut() {
-        Some((request, extras)) => (&*request, std::mem::take(extras)),
-        None => (&Request::NONE, Extras::default()),
+    let mut fresh;
+    let (request, extras) = match rest.as_deref_mut() {
+        Some((request, extras)) => (&*request, extras),
+        None => {
+            fresh = Extras::default();
+            (&Request::NONE, &mut fresh)
+        }
     };
     (extras.place, extras.priority) = (place, priority);
     // SAFETY: the arguments have not been consumed.
     let kernel = unsafe { &*(payload.vtable.kernel)(payload.bytes) };
     let (engine, traits) = (&*runtime.engine, &payload.vtable.traits);
-    let check = |tape: &Tape| tape.check((kernel, traits.repeat), bindings, &mut extras, manner);
+    let check = |tape: &Tape| tape.check((kernel, traits.repeat), bindings, extras, manner);
     let checked = runtime.tape().map(check).transpose().and_then(|after| {
-        prepare(runtime, kernel, *traits, bindings, request, &mut extras).map(|()| after)
+        prepare(runtime, kernel, *traits, bindings, request, extras).map(|()| after)
     });
     match checked {
         Ok(None) => {}
         Ok(Some(after)) => {
-            return runtime.tape().expect("it checked").add(payload, bindings, extras, after);
+            return runtime.tape().expect("it checked").add(payload, bindings, std::mem::take(extras), after);
         }
         Err(error) if is_step => (extras.failure, extras.place) = (Some(error), Place::Cpu),
         Err(error) => {
@@ -162,7 +173,7 @@ pub fn launch(
             return Err(error);
         }
     }
-    keep_quick_on_cpu(engine, kernel, bindings, &mut extras);
+    keep_quick_on_cpu(engine, kernel, bindings, extras);
     let may_leave = extras.place != Place::Cpu;
     general(runtime, payload, bindings, extras, manner, |locked| {
         if may_leave {
@@ -213,13 +224,15 @@ fn prepare(
     let can_follow = if default == Place::Cpu { has_cpu } else { has_gpu };
     let asked = if extras.place == Place::Any && can_follow { default } else { extras.place };
     let may_leave = has_gpu && asked != Place::Cpu;
-    extras.grid = request.resolve(kernel, bindings, may_leave && !traits.knows_length)?;
-    (extras.declared_grid, extras.fixed_group) = (request.declared, request.group.is_some());
-    extras.grid.iter().try_for_each(|grid| super::shape::check_offset(kernel, grid, traits))?;
+    if request.may_give_grid(bindings) {
+        extras.grid = request.resolve(kernel, bindings, may_leave && !traits.knows_length)?;
+        (extras.declared_grid, extras.fixed_group) = (request.declared, request.group.is_some());
+        extras.grid.iter().try_for_each(|grid| super::shape::check_offset(kernel, grid, traits))?;
+        super::work_groups::prepare(kernel, bindings, request, extras)?;
+    }
     if traits.per_item && extras.grid.is_none() {
         return Err(kernel.refusal("it runs for each work-item, but has no grid; call `grid`"));
     }
-    super::work_groups::prepare(kernel, bindings, request, extras)?;
     extras.place = match asked {
         Place::Cpu if !has_cpu => {
             return Err(kernel.refusal("it has no CPU implementation to run there"));
@@ -409,12 +422,12 @@ pub fn general(
     runtime: &Runtime,
     payload: Erased<'_>,
     bindings: &[Binding<'_>],
-    mut extras: Extras,
+    extras: &mut Extras,
     manner: Manner,
     follow: impl FnOnce(&mut Locked<'_>) -> bool,
 ) -> Result<Event> {
     let (engine, pool) = (&*runtime.engine, &runtime.engine.pool);
-    let mut members = runtime.group.as_ref().map(|group| group.enrol(&mut extras));
+    let mut members = runtime.group.as_ref().map(|group| group.enrol(extras));
     let mut locked = match open(engine) {
         Ok(locked) => locked,
         Err(error) => {
@@ -426,7 +439,7 @@ pub fn general(
     let (id, on_cpu) = (locked.next, extras.place == Place::Cpu);
     extras.root = descend(engine, &mut locked);
     let roaming = follow(&mut locked);
-    locked.edges.extend(extras.after.iter().map(|event| event.id));
+    extras.after.iter().for_each(|event| locked.edges.push(event.id));
     // Workers meet tasks in launch order, which is too late for these.
     let held = !on_cpu || extras.priority != 0 || extras.timed || manner == Manner::Deferred;
     let postponed = held && on_cpu && !extras.timed && manner != Manner::Deferred;
