@@ -118,6 +118,13 @@ impl Item {
         self.grid.dimensions.into()
     }
 
+    /// Where its element is, if those of neighbours along each axis are `steps` apart.
+    #[inline(always)]
+    pub(crate) fn place_among(&self, steps: [usize; 3]) -> usize {
+        let [x, y, z] = self.position;
+        x * steps[0] + y * steps[1] + z * steps[2]
+    }
+
     /// The items from this one to the end of its row.
     #[inline(always)]
     pub(crate) fn left_in_row(&self) -> usize {

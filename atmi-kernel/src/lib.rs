@@ -36,6 +36,8 @@ pub use memory::{
     Atomic, AtomicInteger, AtomicNumber, Each, Global, GroupCell, Local, PerGroup, ReadOnly,
     Scatter, Slot, Window,
 };
+#[cfg(feature = "ndarray")]
+pub use ndarray;
 #[doc(hidden)]
 pub use strided::{Geometry, RawStrided};
 pub use strided::{

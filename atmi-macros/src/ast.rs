@@ -436,7 +436,7 @@ impl Buffer {
 
     /// Whether a body with a `Group` is given a view that is made for that group.
     pub fn is_viewed_by_group(&self) -> bool {
-        self.is_split() || self.view == View::Global
+        self.is_split() && self.strided.is_none() || self.view == View::Global
     }
 
     pub fn is_split_by_group(&self) -> bool {

@@ -34,13 +34,16 @@
 //!
 //! GPU code is embedded by the `atmi-build` crate, from `build.rs`. The features `cuda` and `hsa`,
 //! both on by default, add the NVIDIA and AMD back ends. Their drivers are loaded at run time, so
-//! one program serves machines with and without them.
+//! one program serves machines with and without them. The feature `ndarray` takes that crate's
+//! arrays in and gives them out, with no copy.
 #![cfg_attr(atmi_gpu, no_std)]
 
 #[cfg(not(atmi_gpu))]
 #[doc(hidden)]
 mod support;
 
+#[cfg(feature = "ndarray")]
+pub use atmi_kernel::ndarray;
 pub use atmi_kernel::{
     Atomic, AtomicInteger, AtomicNumber, Dims, Each, Global, Grid, Group, GroupCell, Item, Local,
     MatrixMut, MatrixRef, Member, Order, PerGroup, Phase, Private, ReadOnly, Scatter, Shape, Slot,

@@ -5,8 +5,8 @@ use core::marker::PhantomData;
 use core::ops::Index;
 use core::ptr;
 
-use crate::Member;
 use crate::grid::chunk;
+use crate::{Member, Order, RawStrided};
 
 /// An `#[each]` buffer in a kernel with a [`Group`](crate::Group). Inside a phase, `buffer[item]`
 /// is that item's own part, with no bounds check:
@@ -22,6 +22,8 @@ pub struct Each<R> {
     chunk: usize,
     /// Whether no chunk of this group is short.
     full: bool,
+    /// For a matrix or a volume, its strides along the axes of the grid.
+    steps: Option<[usize; 3]>,
     lent: PhantomData<R>,
 }
 
@@ -46,13 +48,27 @@ impl<R: Reference> Each<R> {
         chunk: usize,
     ) -> Self {
         let full = group.grid().items().saturating_mul(chunk) <= elements.len();
-        Each { elements: elements as *mut [()], chunk, full, lent: PhantomData }
+        Each { elements: elements as *mut [()], chunk, full, steps: None, lent: PhantomData }
+    }
+
+    /// # Safety
+    /// As for [`new`](Self::new). `R` is a reference to one element, and the grid has the view's
+    /// extents, with x along the lines of `order`.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub unsafe fn strided<const N: usize>(view: RawStrided<R::Element, N>, order: Order) -> Self {
+        let elements = ptr::slice_from_raw_parts_mut(view.first.cast(), 0);
+        Each { elements, chunk: 1, full: true, steps: Some(view.steps(order)), lent: PhantomData }
     }
 
     #[inline(always)]
     fn element<T>(&self, item: &Member) -> *mut T {
+        let place = match self.steps {
+            Some(steps) => item.place_among(steps),
+            None => item.index(),
+        };
         // SAFETY: every item has an element.
-        unsafe { self.elements.cast::<T>().add(item.index()) }
+        unsafe { self.elements.cast::<T>().add(place) }
     }
 
     #[inline(always)]

@@ -1,5 +1,7 @@
 //! Matrices and volumes, as a body sees them.
 
+#[cfg(feature = "ndarray")]
+mod array;
 mod exclusive;
 #[expect(missing_docs, reason = "`Geometry` is for the runtime and generated code")]
 mod geometry;

@@ -56,9 +56,14 @@ impl<T, const N: usize> RawStrided<T, N> {
     /// The element of a work-item, in a grid whose x runs along the lines of `order`.
     #[inline(always)]
     pub fn element_of(self, item: &Item, order: Order) -> *mut T {
-        let (id, offset, rank) = (item.global_id(), item.offset(), order.axes::<N>());
-        let index = from_fn(|axis| id[rank[axis]] - offset[rank[axis]]);
-        self.first.wrapping_add(self.shape.0.offset(index))
+        self.first.wrapping_add(item.place_among(self.steps(order)))
+    }
+
+    /// Its strides along the axes of such a grid.
+    #[inline(always)]
+    pub(crate) fn steps(self, order: Order) -> [usize; 3] {
+        let (axes, strides) = (order.axes::<N>(), self.shape.strides());
+        from_fn(|along| if along < N { strides[axes[along]] } else { 0 })
     }
 
     /// The line that starts at that element.

@@ -7,7 +7,7 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 
 use super::code;
-use crate::ast::{Buffer, Kernel, Measure, Order, Parameter, Part, Role, Strided};
+use crate::ast::{Buffer, Kernel, Measure, Order, Parameter, Part, Role, Strided, View};
 
 impl ToTokens for Order {
     fn to_tokens(&self, tokens: &mut TokenStream) {
@@ -94,6 +94,10 @@ pub fn argument(kernel: &Kernel, buffer: &Buffer, raw: &TokenStream) -> TokenStr
     let (raw, order) = (quote!(#raw #known), grid_order(kernel, buffer));
     let mutability = buffer.is_written().then(|| quote!(mut));
     let view = match buffer.part {
+        Part::Element if buffer.view == View::Each => {
+            let element = &buffer.element;
+            quote!(::atmi::Each::<&#mutability #element>::strided(#raw, #order))
+        }
         Part::Element => code!(&#mutability *#raw.element_of(&__item, #order)),
         Part::Row => code!(&#mutability *#raw.line_of(&__item, #order)),
         _ if buffer.is_written() => quote!(::atmi::StridedMut::from_raw(#raw)),

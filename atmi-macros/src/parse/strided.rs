@@ -8,7 +8,7 @@ use syn::{Attribute, Error, LitInt, Token, Type, parse_quote};
 use super::marks::Marks;
 use super::parameter::{builtin, referenced};
 use super::views::only_argument;
-use crate::ast::{Buffer, Measure, Order, Part, Role, Strided, peel};
+use crate::ast::{Buffer, Measure, Order, Part, Role, Strided, View, peel};
 
 /// What the marks say of a view.
 #[derive(Default, PartialEq)]
@@ -32,7 +32,9 @@ pub fn role(marks: &mut Marks, ty: &Type) -> syn::Result<Option<Role>> {
         "VolumeMut" => Some((3, parse_quote!(&mut [#element]))),
         _ => None,
     });
-    let (axes, reference): (_, syn::TypeReference) = match (named, &marks.each, peel(ty)) {
+    let in_each = only_argument(ty).filter(|_| builtin(ty).is_some_and(|name| name == "Each"));
+    let part = peel(in_each.unwrap_or(ty));
+    let (axes, reference): (_, syn::TypeReference) = match (named, &marks.each, part) {
         (None, ..) if layout == Layout::default() => return Ok(None),
         _ if marks.reduce.is_some() || marks.local.is_some() => {
             return fail("a matrix or a volume takes neither `#[reduce]` nor `#[local]`");
@@ -66,7 +68,9 @@ pub fn role(marks: &mut Marks, ty: &Type) -> syn::Result<Option<Role>> {
         return fail("a row is a slice only in row order, and a column only in column order");
     }
     let buffer = referenced(take(marks), &reference)?;
-    Ok(Some(Role::Buffer(Box::new(Buffer { strided: Some(Strided { axes, order }), ..buffer }))))
+    let view = if in_each.is_some() { View::Each } else { View::Reference };
+    let strided = Some(Strided { axes, order });
+    Ok(Some(Role::Buffer(Box::new(Buffer { view, strided, ..buffer }))))
 }
 
 /// `#[rows(a)]`, `#[columns(a)]`, `#[extent(a, axis)]`, `#[stride(a)]` or `#[stride(a, axis)]`

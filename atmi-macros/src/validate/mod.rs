@@ -124,13 +124,6 @@ fn buffer(kernel: &Kernel, ty: &Type, buffer: &Buffer) -> Result<()> {
         Part::Single if buffer.reduce.is_some() && kernel.runs() == Runs::Once => {
             fail(ty, "this body runs once, so there is nothing to combine; remove `#[reduce]`")
         }
-        Part::Whole if buffer.strided.is_some() && buffer.is_written() && kernel.repeats_body() => {
-            fail(
-                ty,
-                "this body runs for each work-item, and they would race on this view; give each its own \
-             part with `#[each] #[matrix] y: &mut T` or `#[each(row)] #[matrix] y: &mut [T]`",
-            )
-        }
         Part::Whole | Part::Single if is_plain && buffer.is_written() && kernel.repeats_body() => {
             fail(
                 ty,

@@ -3,7 +3,7 @@
 use syn::{Ident, Result};
 
 use super::fail;
-use crate::ast::{Kernel, Measure, Parameter, Role, Strided, label};
+use crate::ast::{Kernel, Measure, Parameter, Part, Role, Strided, label};
 
 pub fn parameter(kernel: &Kernel, parameter: &Parameter) -> Result<()> {
     let ty = &parameter.ty;
@@ -12,11 +12,19 @@ pub fn parameter(kernel: &Kernel, parameter: &Parameter) -> Result<()> {
         (Role::Buffer(buffer), Some(strided)) => (buffer, strided),
         _ => return Ok(()),
     };
-    if kernel.group().is_some() && (buffer.is_written() || buffer.is_split()) {
+    let is_whole_and_written = buffer.is_written() && !buffer.is_split();
+    if kernel.group().is_some() && (is_whole_and_written || matches!(buffer.part, Part::Row)) {
         return fail(
             ty,
-            "a body with a `Group` can only read a matrix or a volume, and takes all of it; \
-             for the rest, pass a flat buffer",
+            "a body with a `Group` reads a view whole, or gives each item its own element \
+             with `#[each] #[matrix] y: Each<&mut T>`",
+        );
+    }
+    if is_whole_and_written && kernel.repeats_body() {
+        return fail(
+            ty,
+            "this body runs for each work-item, and they would race on this view; give each its \
+             own part with `#[each] #[matrix] y: &mut T` or `#[each(row)] #[matrix] y: &mut [T]`",
         );
     }
     if kernel.foreign().next().is_some()

@@ -1,5 +1,7 @@
 //! Matrices and volumes: strided views of a buffer.
 
+#[cfg(feature = "ndarray")]
+mod array;
 mod guard;
 mod tiles;
 mod transfer;
