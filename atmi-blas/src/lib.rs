@@ -1,5 +1,26 @@
 //! Dense linear algebra as [`atmi`] tasks, on CPUs and GPUs.
+//!
+//! ```
+//! let rt = atmi::Runtime::new()?;
+//! let a = rt.buffer(vec![4.0, 0.0, 2.0, 10.0]);
+//! let tiles = a.matrix(2, 2, atmi::Order::RowMajor)?.tiles(1, 1);
+//! atmi_blas::cholesky(&rt, &tiles)?.wait()?;
+//! assert_eq!(*a.read()?, [2.0, 0.0, 1.0, 3.0]);
+//! # Ok::<(), atmi::Error>(())
+//! ```
+//!
+//! The CPU runs faer. With the feature `cuda`, which is on by default, NVIDIA GPUs run cuBLAS and
+//! cuSOLVER. Those are loaded at run time, so one program serves machines with and without them.
 
+mod cholesky;
+mod cuda;
+mod host;
+mod product;
+mod real;
 mod steps;
+pub mod tile;
 
+pub use cholesky::{NotPositiveDefinite, cholesky};
+pub use product::gemm;
+pub use real::Real;
 pub use steps::Step;

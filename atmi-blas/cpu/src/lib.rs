@@ -4,13 +4,15 @@
 //! whatever else changes.
 
 use faer::dyn_stack::{MemBuffer, MemStack};
-use faer::linalg::cholesky::llt::factor::{LltError, cholesky_in_place, cholesky_in_place_scratch};
+use faer::linalg::cholesky::llt::factor::{
+    LltError, LltParams, cholesky_in_place, cholesky_in_place_scratch,
+};
 use faer::linalg::matmul::triangular::BlockStructure::{Rectangular, TriangularLower};
 use faer::linalg::matmul::{matmul, triangular};
 use faer::linalg::triangular_solve::solve_lower_triangular_in_place;
-use faer::{Accum, Par};
+use faer::reborrow::{Reborrow, ReborrowMut};
+use faer::{Accum, Auto, Par};
 
-pub use faer::reborrow::{Reborrow, ReborrowMut};
 pub use faer::{MatMut, MatRef};
 
 /// `f32` or `f64`. Each routine panics if the shapes do not agree.
@@ -32,6 +34,26 @@ pub trait Routines: Sized {
     fn gemm(alpha: Self, a: MatRef<'_, Self>, b: MatRef<'_, Self>, beta: Self, c: MatMut<'_, Self>);
 }
 
+/// Puts `width` elements above each of the diagonal back after `work`. faer's vectors overwrite
+/// those in the blocks that its recursion ends with.
+fn keeping_band<T: Copy, R>(
+    mut a: MatMut<'_, T>,
+    width: usize,
+    work: impl FnOnce(MatMut<'_, T>) -> R,
+) -> R {
+    let rows = |column: usize| column.saturating_sub(width)..column;
+    let mut band = Vec::with_capacity(a.ncols() * width.min(a.nrows()));
+    for column in 0..a.ncols() {
+        band.extend(a.rb().get(rows(column), column).iter());
+    }
+    let (outcome, mut band) = (work(a.rb_mut()), band.into_iter());
+    for column in 0..a.ncols() {
+        let elements = a.rb_mut().get_mut(rows(column), column).iter_mut();
+        elements.zip(&mut band).for_each(|(element, old)| *element = old);
+    }
+    outcome
+}
+
 macro_rules! routines {
     ($real:ty) => {
         impl Routines for $real {
@@ -40,10 +62,11 @@ macro_rules! routines {
                 let size = cholesky_in_place_scratch::<Self>(a.nrows(), Par::Seq, <_>::default());
                 let mut scratch = MemBuffer::new(size);
                 let scratch = MemStack::new(&mut scratch);
-                match cholesky_in_place(a, <_>::default(), Par::Seq, scratch, <_>::default()) {
-                    Ok(_) => Ok(()),
-                    Err(LltError::NonPositivePivot { index }) => Err(index),
-                }
+                let leaf = <LltParams as Auto<Self>>::auto().recursion_threshold;
+                let outcome = keeping_band(a, leaf, |a| {
+                    cholesky_in_place(a, <_>::default(), Par::Seq, scratch, <_>::default())
+                });
+                outcome.map(drop).map_err(|LltError::NonPositivePivot { index }| index)
             }
 
             #[inline(never)]
