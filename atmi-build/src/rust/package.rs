@@ -52,7 +52,7 @@ impl Package {
             }
         };
         let (edition, root) = (&host["edition"], json!(root.to_string_lossy()));
-        let dependencies = dependencies(&host, source)?;
+        let dependencies = dependencies(&host, source)? + &patches(&workspace)?;
         let text = format!(
             "cargo-features = [\"trim-paths\"]\n\
              [package]\nname = \"kernels-{key}\"\nedition = {edition}\n\
@@ -120,6 +120,21 @@ fn dependencies(host: &Value, source: &Source) -> Result<String> {
         find(name).map(table).ok_or_else(|| Error::cannot("compile", source.path, cause))
     });
     tables.collect()
+}
+
+/// The workspace's `[patch]` tables, so that the GPU gets the very crates that the host has.
+fn patches(workspace: &Path) -> Result<String> {
+    let manifest = workspace.join("Cargo.toml");
+    let mut all: toml::Table = toml::from_slice(&files::read(&manifest)?)
+        .map_err(|cause| Error::cannot("read", &manifest, cause))?;
+    all.retain(|key, _| key == "patch");
+    let registries = all.iter_mut().filter_map(|(_, it)| it.as_table_mut()).flatten();
+    for (_, patch) in registries.filter_map(|(_, it)| it.as_table_mut()).flatten() {
+        if let Some(toml::Value::String(path)) = patch.get_mut("path") {
+            *path = workspace.join(&path).to_string_lossy().into();
+        }
+    }
+    Ok(all.to_string())
 }
 
 fn local_name(dependency: &Value) -> &str {

@@ -1,0 +1,3 @@
+fn main() {
+    atmi_build::Build::new().file("kernels/saxpy.cu").rust("src/bodies.rs").embed();
+}
