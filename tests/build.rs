@@ -8,6 +8,9 @@ fn main() {
         .file("kernels/conformance.cu")
         .for_both_vendors()
         .or_prebuilt("kernels/prebuilt")
+        .file("kernels/existing.cu")
+        .for_both_vendors()
+        .or_prebuilt("kernels/prebuilt")
         .file("kernels/future.ptx")
         .clang_alone()
         .embed();

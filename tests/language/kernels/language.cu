@@ -42,3 +42,9 @@ extern "C" __global__ void reverse_blocks(unsigned *y) {
     __syncthreads();
     y[threadIdx.x] = tile[blockDim.x - 1 - threadIdx.x];
 }
+
+// For tests/ui/existing.rs.
+__constant__ float weights[3];
+
+template <typename T> __global__ void clear(T value, T *y) { *y = value; }
+template __global__ void clear<float>(float, float *);

@@ -82,3 +82,22 @@ pub fn power<T: Copy + core::ops::MulAssign, const N: usize>(factor: T, #[each] 
 pub fn on_a_gpu(#[each] flag: &mut u8) {
     *flag = cfg!(atmi_gpu).into();
 }
+
+/// Two buffers and a value, as one argument.
+#[derive(atmi::Args)]
+pub struct Line<'a> {
+    /// The slope.
+    pub a: f32,
+    /// Where to evaluate it.
+    #[each]
+    pub x: &'a f32,
+    /// The intercept, and then the result.
+    #[each]
+    pub y: &'a mut f32,
+}
+
+/// [`saxpy()`] with a struct.
+#[atmi::kernel(cpu, gpu)]
+pub fn evaluate(#[args] line: Line) {
+    saxpy(line.a, line.x, line.y);
+}

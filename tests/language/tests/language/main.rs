@@ -4,6 +4,7 @@ mod attribute;
 mod gpu;
 mod grids;
 mod parameters;
+mod structs;
 mod syntax;
 mod vectors;
 

@@ -9,7 +9,7 @@ use crate::Target;
 checks!([cpu simulated]:
     elements_stop_at_the_end_of_a_partial_group ids_have_three_axes the_last_chunk_may_be_short
     rows_are_whole values_of_any_size_arrive each_instance_has_its_code float_methods_agree_with_std
-    other_crates_can_be_called
+    other_crates_can_be_called a_struct_of_arguments_arrives
 );
 checks!([]: an_instance_that_is_not_listed_is_an_error a_body_may_be_for_gpus_alone);
 
@@ -19,6 +19,13 @@ fn elements_stop_at_the_end_of_a_partial_group(Target { rt, place, .. }: &Target
     saxpy::task(2.0, &x.slice(0..0), &y.slice(0..0)).on(*place).launch(rt)?.wait()?;
     let wanted = (0..310).map(|i| if (3..303).contains(&i) { 2 * (i - 3) + 1 } else { 1 } as f32);
     assert_eq!(*y.read()?, Vec::from_iter(wanted));
+    Ok(())
+}
+
+fn a_struct_of_arguments_arrives(Target { rt, place, .. }: &Target) -> Result<()> {
+    let (x, y) = (rt.buffer(vec![1.0, 2.0]), rt.buffer(vec![0.5; 2]));
+    evaluate::task(LineBuffers { a: 3.0, x: &x, y: &y }).on(*place).launch(rt)?;
+    assert_eq!(*y.read()?, [3.5, 6.5]);
     Ok(())
 }
 
