@@ -293,6 +293,16 @@ pub unsafe trait Queue: Send {
         direction: Direction<'_>,
     ) -> Result<()>;
 
+    /// Queues a copy of each row.
+    ///
+    /// # Safety
+    ///
+    /// As for [`copy`](Self::copy), with all the rows of each end in one allocation.
+    unsafe fn copy_rows(&mut self, rows: crate::Rows, direction: Direction<'_>) -> Result<()> {
+        // SAFETY: the caller's promise.
+        rows.each().try_for_each(|(to, from)| unsafe { self.copy(to, from, rows.bytes, direction) })
+    }
+
     /// Queues a signal. A `timed` one notes when it is reached, and may cost more.
     fn signal(&mut self, timed: bool) -> Result<Signal>;
 

@@ -9,6 +9,7 @@ mod device;
 mod graph;
 #[cfg(feature = "hsa")]
 pub mod hsa;
+mod rows;
 mod simulated;
 
 pub use device::{
@@ -16,4 +17,5 @@ pub use device::{
     HostQueue, Module, Program, Queue, QueueOptions, Result, Signal,
 };
 pub use graph::{Filling, Graph, Node, Shape};
+pub use rows::Rows;
 pub use simulated::{Counters, Simulated};

@@ -35,6 +35,8 @@ pub struct Builder {
     simulated: Option<(usize, usize)>,
     hsa_library: Option<PathBuf>,
     compute_units: BTreeMap<usize, Vec<u32>>,
+    memory_limit: Option<usize>,
+    memory_limits: BTreeMap<usize, usize>,
     repeatable: Option<bool>,
     verify: Option<bool>,
     tolerance: Option<f64>,
@@ -76,6 +78,18 @@ impl Builder {
     /// Confines the kernels on one AMD GPU to these compute units.
     pub fn compute_units(mut self, gpu: usize, units: impl IntoIterator<Item = u32>) -> Self {
         self.compute_units.insert(gpu, units.into_iter().collect());
+        self
+    }
+
+    /// Takes at most `bytes` of each GPU's memory, and evicts data to stay within that.
+    /// `ATMI_GPU_MEMORY_LIMIT`.
+    pub fn gpu_memory_limit(self, bytes: usize) -> Self {
+        Builder { memory_limit: Some(bytes), ..self }
+    }
+
+    /// Gives one GPU a [limit](Self::gpu_memory_limit) of its own.
+    pub fn gpu_memory_limit_on(mut self, gpu: usize, bytes: usize) -> Self {
+        self.memory_limits.insert(gpu, bytes);
         self
     }
 
@@ -149,7 +163,10 @@ impl Builder {
         let reports = self.reports()?;
         let recorder = (self.trace || reports.are_wanted()).then(Recorder::new);
 
-        let gpu = |(index, device)| Gpu::new(index, device, self.compute_units.remove(&index));
+        let limits = self.memory_limits(devices.len())?;
+        let gpu = |(index, device)| {
+            Gpu::new(index, device, self.compute_units.remove(&index), limits[index])
+        };
         let gpus: Vec<Gpu> = devices.into_iter().enumerate().map(gpu).collect();
         let engine = Arc::new_cyclic(|me| Engine {
             pool: Pool::new(me.clone(), workers, pinned),
@@ -173,6 +190,20 @@ impl Builder {
         let runtime = Runtime::owning(Owner::new(engine, reports));
         runtime.engine.pool.staff()?;
         Ok(runtime)
+    }
+
+    fn memory_limits(&self, gpus: usize) -> Result<Vec<Option<usize>>> {
+        if let Some((gpu, _)) = self.memory_limits.range(gpus..).next() {
+            return Err(setting(format!(
+                "`gpu_memory_limit_on` names GPU {gpu}, but there are {gpus}"
+            )));
+        }
+        let listed = variables::memory_limits()?.unwrap_or_default();
+        let limit = |gpu: usize| {
+            let listed = listed.get(gpu).or(listed.last()).copied();
+            self.memory_limits.get(&gpu).copied().or(self.memory_limit).or(listed)
+        };
+        Ok((0..gpus).map(limit).collect())
     }
 
     fn tolerance(&self) -> Result<Option<f64>> {

@@ -39,6 +39,7 @@ pub use data::strided::{
 };
 pub use data::view::{Buffer, View};
 pub use error::{Error, ErrorKind, Result};
+pub use gpu::pool::GpuMemory;
 pub use machine::{Machine, NumaNode, Processor};
 pub use place::Place;
 pub use replay::Recording;

@@ -3,6 +3,7 @@
 use crate::builder::Builder;
 use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result};
+use crate::gpu::pool::GpuMemory;
 use crate::machine::Machine;
 use crate::sched::frame::Frame;
 use crate::shutdown::Owner;
@@ -101,6 +102,17 @@ impl Runtime {
     /// ordinals, then AMD's.
     pub fn gpus(&self) -> &[DeviceInfo] {
         &self.engine.gpu_info
+    }
+
+    /// How much of each GPU's memory it has.
+    pub fn gpu_memory(&self) -> Vec<GpuMemory> {
+        self.engine.gpus.iter().map(|gpu| gpu.memory()).collect()
+    }
+
+    /// Gives the drivers back the GPU memory that no buffer is using, for other libraries. It may
+    /// wait for the GPUs. A dropped buffer is using its memory until [`wait_all`](Self::wait_all).
+    pub fn trim(&self) {
+        self.engine.gpus.iter().for_each(|gpu| gpu.shrink());
     }
 
     /// The controls of a simulated GPU, to slow it down or make it fail.

@@ -59,3 +59,10 @@ pub fn simulated_gpus(most: usize) -> Result<Option<(usize, usize)>> {
         Some((count, mebibytes.trim().parse::<usize>().ok()?.checked_mul(1 << 20)?))
     })
 }
+
+/// The bytes for each GPU in turn. The last holds for the rest.
+pub fn memory_limits() -> Result<Option<Vec<usize>>> {
+    let expected = "a number of MiB, or one for each GPU with commas, such as 4096";
+    let bytes = |mebibytes: &str| mebibytes.trim().parse::<usize>().ok()?.checked_mul(1 << 20);
+    read("ATMI_GPU_MEMORY_LIMIT", expected, |text| text.split(',').map(bytes).collect())
+}

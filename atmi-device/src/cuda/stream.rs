@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     Address, DeviceError, Direction, Dispatch, Filling, Graph, HostQueue, Node, Program, Queue,
-    Result, Signal, device::no_graphs,
+    Result, Rows, Signal, device::no_graphs,
 };
 use std::{any::Any, ptr, sync::Arc};
 
@@ -96,6 +96,25 @@ unsafe impl Queue for Stream {
             }
         };
         cuda.check("queue a copy", status)
+    }
+
+    unsafe fn copy_rows(&mut self, rows: Rows, direction: Direction<'_>) -> Result<()> {
+        let has_pitches = rows.count > 1 && rows.to_pitch.max(rows.from_pitch) <= sys::MAX_PITCH;
+        let Some(copy) = self.device.driver.api.cuMemcpy2DAsync_v2.filter(|_| has_pitches) else {
+            // SAFETY: The caller's promise.
+            return rows
+                .each()
+                .try_for_each(|(to, from)| unsafe { self.copy(to, from, rows.bytes, direction) });
+        };
+        let cuda = self.device.context.enter()?;
+        let end = |device, pitch| {
+            let (origin, memory_type) = ([0; 2], sys::MEMORY_TYPE_UNIFIED);
+            sys::CopyEnd { origin, memory_type, host: 0, device, array: Handle::NULL, pitch }
+        };
+        let (from, to) = (end(rows.from, rows.from_pitch), end(rows.to, rows.to_pitch));
+        let rows = sys::Copy2d { from, to, width: rows.bytes, height: rows.count };
+        // SAFETY: The caller keeps the rows valid, and the driver reads the description at once.
+        cuda.check("queue a copy", unsafe { copy(&rows, self.handle) })
     }
 
     fn signal(&mut self, timed: bool) -> Result<Signal> {

@@ -76,6 +76,31 @@ pub struct KernelNode {
     pub packed: *mut *const c_void,
 }
 
+/// One end of a [`Copy2d`].
+#[repr(C)]
+pub struct CopyEnd {
+    pub origin: [usize; 2],
+    pub memory_type: c_uint,
+    pub host: usize,
+    pub device: u64,
+    pub array: Handle,
+    pub pitch: usize,
+}
+
+/// A `CUDA_MEMCPY2D`.
+#[repr(C)]
+pub struct Copy2d {
+    pub from: CopyEnd,
+    pub to: CopyEnd,
+    pub width: usize,
+    pub height: usize,
+}
+
+/// The driver tells the memory from the address.
+pub const MEMORY_TYPE_UNIFIED: c_uint = 4;
+/// What every device states as its largest pitch.
+pub const MAX_PITCH: usize = i32::MAX as usize;
+
 macro_rules! functions {
     (
         #[$doc:meta] $api:ident:
@@ -177,6 +202,7 @@ functions! {
     cuEventQuery(Handle);
     cuEventElapsedTime(*mut f32, Handle, Handle);
 
+    ? cuMemcpy2DAsync_v2(*const Copy2d, Handle);
     // Since CUDA 12.4.
     ? cuFuncLoad(Handle);
 }

@@ -10,8 +10,8 @@ use super::{
     worker::{self, Command, Route, Work},
 };
 use crate::{
-    Address, DeviceError, Direction, Dispatch, Filling, Graph, Program, Queue, Result, Signal,
-    device::no_graphs,
+    Address, DeviceError, Direction, Dispatch, Filling, Graph, Program, Queue, Result, Rows,
+    Signal, device::no_graphs,
 };
 use std::{
     any::Any,
@@ -81,6 +81,12 @@ unsafe impl Queue for SimulatedQueue {
         bytes: usize,
         direction: Direction<'_>,
     ) -> Result<()> {
+        // SAFETY: The caller's promise.
+        unsafe { self.copy_rows(Rows::one(to, from, bytes), direction) }
+    }
+
+    unsafe fn copy_rows(&mut self, rows: Rows, direction: Direction<'_>) -> Result<()> {
+        let Rows { to, from, bytes, count, .. } = rows;
         self.device.health.check()?;
         let refused = |why: &str| {
             DeviceError::Refused(format!("a copy of {bytes} bytes from {from:#x} to {to:#x} {why}"))
@@ -95,13 +101,16 @@ unsafe impl Queue for SimulatedQueue {
                 None => return Err(refused("starts on a device that is not simulated")),
             },
         };
-        if bytes == 0 || to.abs_diff(from) < bytes as u64 {
+        let is_crowded = count > 1 && rows.to_pitch.min(rows.from_pitch) < bytes;
+        let overlaps = rows.each().any(|(to, from)| to.abs_diff(from) < bytes as u64);
+        if bytes == 0 || count == 0 || is_crowded || overlaps {
             return Err(refused("is empty or overlaps itself"));
         }
         let outside = |verb| refused(&format!("{verb} outside any allocation of the right kind"));
-        let to = target.extent(to, bytes).ok_or_else(|| outside("writes"))?;
-        let from = source.extent(from, bytes).ok_or_else(|| outside("reads"))?;
-        self.send_work(Work::Copy { to, from, bytes, route })
+        let span = |pitch: usize| (count - 1) * pitch + bytes;
+        let to = target.extent(to, span(rows.to_pitch)).ok_or_else(|| outside("writes"))?;
+        let from = source.extent(from, span(rows.from_pitch)).ok_or_else(|| outside("reads"))?;
+        self.send_work(Work::Copy { to, from, rows, route })
     }
 
     fn signal(&mut self, timed: bool) -> Result<Signal> {

@@ -19,7 +19,7 @@ pub(super) enum Command {
 /// A command that touches memory.
 pub(super) enum Work {
     Body(Box<dyn FnOnce() + Send>),
-    Copy { to: Extent, from: Extent, bytes: usize, route: Route },
+    Copy { to: Extent, from: Extent, rows: crate::Rows, route: Route },
 }
 
 pub(super) enum Route {
@@ -58,10 +58,17 @@ fn perform(device: &Shared, work: Work) {
     }
     match work {
         Work::Body(body) => launch(device, body),
-        Work::Copy { to, from, bytes, route } => {
-            // SAFETY: The queue checked that the ranges are disjoint and inside their blocks,
-            // which the extents keep alive. The caller of `copy` keeps them free of races.
-            unsafe { from.start().copy_to_nonoverlapping(to.start(), bytes) };
+        Work::Copy { to, from, rows, route } => {
+            for row in 0..rows.count {
+                let (to, from) = (
+                    to.start().wrapping_add(row * rows.to_pitch),
+                    from.start().wrapping_add(row * rows.from_pitch),
+                );
+                // SAFETY: The queue checked that the ranges are disjoint and inside their blocks,
+                // which the extents keep alive. The caller of `copy` keeps them free of races.
+                unsafe { from.copy_to_nonoverlapping(to, rows.bytes) };
+            }
+            let bytes = rows.bytes * rows.count;
             let mut counters = lock(&device.counters);
             match route {
                 Route::Upload => counters.uploaded += bytes as u64,

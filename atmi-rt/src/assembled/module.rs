@@ -4,6 +4,7 @@ use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result};
 use crate::gpu::Gpu;
 use crate::gpu::code::Library;
+use crate::gpu::staging::Route;
 use crate::runtime::Runtime;
 use atmi_device::{Address, DeviceError};
 use bytemuck::Pod;
@@ -95,8 +96,9 @@ impl Module {
             )));
         }
         let mut elements = vec![T::zeroed(); bytes / size];
+        let ends = [elements.as_mut_ptr().expose_provenance(), address as usize];
         // SAFETY: the variable has that size, and the caller keeps writers away.
-        unsafe { gpu.download(&self.engine, address, bytemuck::cast_slice_mut(&mut elements)) }?;
+        unsafe { gpu.copy_now(&self.engine, Route::Download, ends, bytes) }?;
         Ok(elements)
     }
 
@@ -118,8 +120,9 @@ impl Module {
                 size_of_val(elements)
             )));
         }
+        let ends = [address as usize, elements.as_ptr().expose_provenance()];
         // SAFETY: the variable has that size, and the caller keeps its users away.
-        unsafe { gpu.upload(&self.engine, bytemuck::cast_slice(elements), address) }
+        unsafe { gpu.copy_now(&self.engine, Route::Upload, ends, bytes) }
     }
 }
 

@@ -35,28 +35,41 @@ impl Footprint {
         if geometry.is_empty() {
             return (start..start).into();
         }
-        let (mut this, mut depth) = (Footprint::from(start..start + 1), 0);
-        for axis in geometry.axes_by_stride() {
-            let (count, pitch) = (geometry.extents[axis], geometry.strides[axis]);
-            match this.repeats[..depth].last_mut() {
-                _ if count == 1 => {}
-                None if pitch == this.run => this.run *= count,
-                Some(last) if Some(pitch) == last.pitch.checked_mul(last.count) => {
-                    last.count *= count;
-                }
-                _ => (this.repeats[depth], depth) = (Repeat { count, pitch }, depth + 1),
-            }
-        }
-        this
+        let repeat =
+            |axis: usize| Repeat { count: geometry.extents[axis], pitch: geometry.strides[axis] };
+        let stack = |this: Footprint, axis| this.stacked(repeat(axis)).expect("it has three axes");
+        geometry.axes_by_stride().into_iter().fold((start..start + 1).into(), stack)
     }
 
     /// The same in bytes, for elements of `size`.
+    #[inline]
     pub fn scaled(&self, size: usize) -> Self {
         if size == 0 {
             return (0..0).into();
         }
         let repeats = self.repeats.map(|it| Repeat { pitch: it.pitch * size, ..it });
         Footprint { start: self.start * size, run: self.run * size, repeats }
+    }
+
+    #[inline]
+    pub fn start(&self) -> usize {
+        self.start
+    }
+
+    pub fn moved_to(&self, start: usize) -> Self {
+        Footprint { start, ..*self }
+    }
+
+    /// Itself, repeated along a slower axis, unless it has none to spare.
+    pub fn stacked(&self, axis @ Repeat { count, pitch }: Repeat) -> Option<Self> {
+        let (mut this, depth) = (*self, self.repeats().len());
+        match this.repeats[..depth].last_mut() {
+            _ if count == 1 => {}
+            None if pitch == this.run => this.run *= count,
+            Some(last) if Some(pitch) == last.pitch.checked_mul(last.count) => last.count *= count,
+            _ => *this.repeats.get_mut(depth)? = axis,
+        }
+        Some(this)
     }
 
     /// The length of each of its runs.

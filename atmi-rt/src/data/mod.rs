@@ -2,9 +2,12 @@
 
 mod causes;
 pub mod create;
+mod cut;
 pub mod footprint;
 pub mod guard;
 pub mod immutable;
+pub mod index;
+pub mod parcel;
 pub mod replicas;
 pub mod scope;
 pub mod storage;

@@ -6,6 +6,7 @@ use super::replicas::Replicas;
 use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::order::Regions;
+use crate::sched::frame::Frame;
 use crate::sched::log::Locked;
 use crate::task::builtin::{chore, when_done};
 use crate::task::call::Mode;
@@ -140,8 +141,15 @@ impl Storage {
     /// Readies elements for a use on the host whose predecessors are done.
     pub fn bring_home(&self, elements: impl Into<Footprint>, mode: Mode) -> Result<()> {
         self.replicas().map_or(Ok(()), |replicas| {
-            let mut runs = elements.into().scaled(self.element.size()).runs();
-            runs.try_for_each(|bytes| replicas.bring_home(&self.engine, bytes, mode))
+            let task = Frame::innermost(|frame| {
+                Frame::within(frame, &self.engine.pool).next().map(|it| it.id)
+            });
+            replicas.bring_home(
+                &self.engine,
+                &elements.into().scaled(self.element.size()),
+                mode,
+                task.unwrap_or(0),
+            )
         })
     }
 

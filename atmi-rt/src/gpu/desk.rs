@@ -8,7 +8,7 @@ use super::line::Line;
 use super::model::{Key, Model};
 use super::pipeline::{Mark, Pipeline};
 use super::place::{self, Booking};
-use super::residents::Residents;
+use super::supply::{Agenda, Supplies};
 use super::table::Table;
 use crate::engine::Engine;
 use crate::patience::{Patience, SPIN};
@@ -49,22 +49,21 @@ pub struct Unplaced {
 /// All that the executor knows of one GPU.
 pub struct Station<'a> {
     pub pipeline: Pipeline<'a>,
-    pub residents: Residents,
+    pub supplies: Supplies,
     /// Tasks that must run here, or wait for room here.
     line: Line,
-    /// A task needs memory that others are using.
-    pub starved: bool,
 }
 
 impl Station<'_> {
     pub fn has_room(&self) -> bool {
-        self.pipeline.is_idle() || !self.starved && !self.pipeline.is_full()
+        !self.pipeline.is_full()
     }
 }
 
 pub struct Desk<'a> {
     pub engine: &'a Engine,
-    postman: Postman,
+    pub postman: Postman,
+    pub agenda: Agenda,
     pub tasks: Table<Stage>,
     ready: Line,
     undecided: Line,
@@ -82,15 +81,15 @@ impl<'a> Desk<'a> {
     pub fn new(engine: &'a Engine, postman: Postman) -> Self {
         let station = |gpu| Station {
             pipeline: Pipeline::new(engine, gpu),
-            residents: Residents::default(),
+            supplies: Supplies::default(),
             line: Line::default(),
-            starved: false,
         };
         let (ready, undecided, model, cpu_load, reported, catalogue) = Default::default();
         let stations = engine.gpus.iter().map(station).collect();
         Desk {
             engine,
             postman,
+            agenda: Agenda::default(),
             tasks: Table::new(),
             ready,
             undecided,
@@ -118,9 +117,10 @@ impl<'a> Desk<'a> {
             let poll = self.stations.iter().all(|s| now - polled >= s.pipeline.poll_interval());
             polled = if poll { now } else { polled };
             active |= self.advance(poll);
+            active |= self.tend(now);
 
-            let in_flight =
-                !self.undecided.is_empty() || self.stations.iter().any(|s| !s.pipeline.is_idle());
+            let in_flight = !self.undecided.is_empty()
+                || self.stations.iter().any(|s| !s.pipeline.is_idle() || s.supplies.is_busy());
             busy.store(active || in_flight, Relaxed);
             if active {
                 patience = None;
@@ -150,6 +150,7 @@ impl<'a> Desk<'a> {
     fn receive(&mut self, message: Message) -> bool {
         match message {
             Message::Launched { id, priority, place } => {
+                self.agenda.latest = self.agenda.latest.max(id);
                 let followers = SmallVec::new();
                 self.tasks.insert(id, Stage::Unplaced(Unplaced { priority, place, followers }));
                 self.make_ready(id);
@@ -164,7 +165,7 @@ impl<'a> Desk<'a> {
         true
     }
 
-    fn make_ready(&mut self, id: Id) {
+    pub fn make_ready(&mut self, id: Id) {
         if let Some(&Stage::Unplaced(Unplaced { priority, place, .. })) = self.tasks.get(&id) {
             let line = match place {
                 Place::Gpu(gpu) => &mut self.stations[gpu].line,
@@ -258,8 +259,14 @@ impl<'a> Desk<'a> {
             Verdict::Gpu(gpu, way, after) => {
                 let (cost, measure) = self.model.launch(key, weight, Place::Gpu(gpu));
                 let estimate = Estimate { cost, sample: measure.then_some(key) };
-                let mark =
-                    self.stations[gpu].pipeline.commit(self.engine, job, way, after, estimate);
+                let Station { pipeline, supplies, .. } = &mut self.stations[gpu];
+                let mark = pipeline.commit(
+                    self.engine,
+                    job,
+                    (way, &mut supplies.provisions),
+                    after,
+                    estimate,
+                );
                 self.tasks.insert(id, Stage::Queued(gpu, mark))
             }
             waiting => {
@@ -278,6 +285,7 @@ impl<'a> Desk<'a> {
                         }
                     }
                     Verdict::NoRoom(gpu) => self.stations[gpu].line.push(rank),
+                    Verdict::Hungry => {}
                     _ => self.undecided.push(rank),
                 }
                 return decided;

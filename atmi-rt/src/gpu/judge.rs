@@ -8,7 +8,7 @@ use super::desk::{Desk, Stage, Station};
 use super::model::{Key, Offer};
 use super::pipeline::Mark;
 use super::place::{self, Way};
-use super::{residents, review};
+use super::{review, supply};
 use crate::cuda::call::Progress;
 use crate::error::{Error, Result};
 use crate::place::Place;
@@ -28,6 +28,8 @@ pub enum Verdict {
     Undecided,
     Cpu(Option<Error>),
     NoRoom(usize),
+    /// It waits for its data, and will be made ready again.
+    Hungry,
     Gpu(usize, Way, Marks),
 }
 
@@ -47,6 +49,7 @@ impl<'a> Desk<'a> {
         let asked = job.extras().place;
         let inputs_ready = queued.iter().map(|&(_, gpu, _)| self.stations[gpu].pipeline.load).max();
         let chosen = match asked {
+            Place::Any if let Some(gpu) = self.bound_to(job.task.id) => Ok(Some(Place::Gpu(gpu))),
             Place::Any => self.choose(job, key, weight, inputs_ready.unwrap_or(0)),
             _ => Ok(Some(asked)),
         };
@@ -77,19 +80,16 @@ impl<'a> Desk<'a> {
                 }
             }
         }
-        let reserved = way.and_then(|way| {
-            station.pipeline.open().map_err(|error| gpu.error(error))?;
-            Ok(station
-                .residents
-                .reserve(engine, gpu, job, station.pipeline.is_idle())?
+        let mut after: Marks = queued.iter().map(|&(.., mark)| mark).collect();
+        let provided = way.and_then(|way| {
+            self.stations[index].pipeline.open().map_err(|error| gpu.error(error))?;
+            Ok(self
+                .provide(job, index, way.workspace(job).unwrap_or(0), &mut after)?
                 .then_some(way))
         });
-        station.starved = matches!(reserved, Ok(None));
-        match reserved {
-            Ok(Some(way)) => {
-                Verdict::Gpu(index, way, queued.iter().map(|&(.., mark)| mark).collect())
-            }
-            Ok(None) => Verdict::NoRoom(index),
+        match provided {
+            Ok(Some(way)) => Verdict::Gpu(index, way, after),
+            Ok(None) => Verdict::Hungry,
             Err(error) if asked == Place::Any && may_use_cpu(job) => {
                 self.report(job, index, &error);
                 Verdict::Cpu(None)
@@ -138,12 +138,8 @@ impl<'a> Desk<'a> {
             };
             let Some(Place::Gpu(index)) = chosen else { return Ok(chosen) };
             let gpu = &engine.gpus[index];
-            let fits = residents::total(engine, gpu, job) <= gpu.device.info().memory;
-            let way = if fits {
-                place::way_on(gpu, job, &mut self.catalogue)
-            } else {
-                Err(residents::too_large(engine, gpu, job))
-            };
+            let fits = supply::check_size(engine, gpu, job);
+            let way = fits.and_then(|()| place::way_on(gpu, job, &mut self.catalogue));
             let Err(error) = way else { return Ok(chosen) };
             offers.retain(|offer| Some(offer.place) != chosen);
             if !offers.is_empty() {

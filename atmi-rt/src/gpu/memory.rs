@@ -1,66 +1,10 @@
-//! Pools of device and pinned memory. A driver's allocation is slow, and its free may wait for
-//! the GPU.
+//! Pinned memory, and a pool of small pieces of it. A driver's allocation is slow, and its free may
+//! wait for the GPU.
 
 use super::{ALIGNMENT, Gpu};
-use atmi_device::{Address, Device, DeviceError, Result};
-use std::collections::BTreeSet;
+use atmi_device::{Address, Device, Result};
 use std::ptr::NonNull;
 use std::sync::Arc;
-
-/// Device memory, which its holder gives back.
-pub struct Block {
-    pub address: Address,
-    bytes: usize,
-}
-
-/// Blocks that nothing uses, by size.
-#[derive(Default)]
-pub struct Spare {
-    blocks: BTreeSet<(usize, Address)>,
-    bytes: usize,
-}
-
-impl Gpu {
-    pub fn allocate(&self, bytes: usize) -> Result<Block> {
-        let mut spare = self.spare.lock();
-        let near =
-            spare.blocks.range((bytes, 0)..=(bytes.saturating_add(bytes / 8), Address::MAX)).next();
-        if let Some(&(bytes, address)) = near {
-            spare.blocks.remove(&(bytes, address));
-            spare.bytes -= bytes;
-            return Ok(Block { address, bytes });
-        }
-        drop(spare);
-        let address = match self.device.allocate(bytes) {
-            Err(DeviceError::OutOfMemory) if self.trim() => self.device.allocate(bytes),
-            address => address,
-        };
-        Ok(Block { address: address?, bytes })
-    }
-
-    /// No queued work uses the block.
-    pub fn give_back(&self, block: Block) {
-        let mut spare = self.spare.lock();
-        spare.blocks.insert((block.bytes, block.address));
-        spare.bytes += block.bytes;
-        // Other libraries in the process need memory too.
-        let hoarding = spare.bytes as u64 > self.device.info().memory / 4;
-        drop(spare);
-        if hoarding {
-            self.trim();
-        }
-    }
-
-    /// Frees the spare blocks. True if there were any.
-    pub fn trim(&self) -> bool {
-        // The lock is kept, so that nobody is told of a lack that is about to end.
-        let mut spare = self.spare.lock();
-        let blocks = std::mem::take(&mut *spare).blocks;
-        // SAFETY: each came from this device, and nothing uses a spare block.
-        blocks.iter().for_each(|&(_, address)| unsafe { self.device.free(address) });
-        !blocks.is_empty()
-    }
-}
 
 /// An allocation of pinned memory. No queued work uses it when it is dropped.
 pub struct Pinned {

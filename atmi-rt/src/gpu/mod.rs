@@ -2,27 +2,29 @@
 
 pub mod arguments;
 pub mod code;
-mod commit;
+pub mod commit;
+mod copies;
 mod desk;
 pub mod executor;
 mod judge;
 mod line;
 pub mod memory;
 mod model;
-mod pipeline;
+pub mod pipeline;
 pub mod place;
 mod plan;
+pub mod pool;
 mod repeat;
-mod residents;
 mod review;
-mod staging;
+pub mod staging;
 mod step;
+mod supply;
 mod table;
 
 use crate::error::{Error, ErrorKind};
 use atmi_device::{BackEnd, Device, DeviceError};
 use parking_lot::Mutex;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 /// What every back end aligns its allocations to.
@@ -34,15 +36,54 @@ pub struct Gpu {
     pub device: Arc<dyn Device>,
     pub ran: AtomicU64,
     compute_units: Option<Vec<u32>>,
-    spare: Mutex<memory::Spare>,
+    /// The most bytes of its memory that the runtime may have.
+    pub limit: usize,
+    pool: Mutex<pool::Pool>,
+    trimming: Mutex<()>,
+    pub movers: staging::Movers,
     channels: Mutex<Vec<staging::Channel>>,
     loss: OnceLock<Error>,
+    /// A transfer has found it lost, which the executor may not have yet.
+    is_broken: AtomicBool,
 }
 
 impl Gpu {
-    pub fn new(index: usize, device: Arc<dyn Device>, compute_units: Option<Vec<u32>>) -> Self {
-        let (ran, spare, channels, loss) = Default::default();
-        Gpu { index, device, ran, compute_units, spare, channels, loss }
+    pub fn new(
+        index: usize,
+        device: Arc<dyn Device>,
+        compute_units: Option<Vec<u32>>,
+        limit: Option<usize>,
+    ) -> Self {
+        let (ran, pool, trimming, movers, channels, loss, is_broken) = Default::default();
+        let limit = limit.unwrap_or(usize::MAX).min(device.info().memory as usize);
+        Gpu {
+            index,
+            device,
+            ran,
+            compute_units,
+            limit,
+            pool,
+            trimming,
+            movers,
+            channels,
+            loss,
+            is_broken,
+        }
+    }
+
+    pub fn works(&self) -> bool {
+        self.loss().is_none() && !self.is_broken.load(Relaxed)
+    }
+
+    fn note_failure(&self, error: &DeviceError) {
+        self.is_broken.fetch_or(matches!(error, DeviceError::Lost(_)), Relaxed);
+    }
+
+    /// Gives back all the memory that nothing uses, on the GPU and on the host.
+    pub fn shrink(&self) {
+        let channels = std::mem::take(&mut *self.channels.lock());
+        drop(channels);
+        self.trim();
     }
 
     pub fn is_simulated(&self) -> bool {
@@ -85,7 +126,6 @@ impl std::fmt::Display for Gpu {
 
 impl Drop for Gpu {
     fn drop(&mut self) {
-        self.channels.get_mut().clear();
-        self.trim();
+        self.shrink();
     }
 }

@@ -20,9 +20,6 @@ use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-/// Copies are taken to cost this many nanoseconds, and one more for each so many bytes.
-const COPY_LATENCY: u64 = 10_000;
-const COPY_SPEED: u64 = 10;
 /// One quick launch in this many is placed and timed all the same.
 const RECHECK: u32 = 64;
 
@@ -99,11 +96,15 @@ pub fn is_in_place(engine: &Engine, storage: &Storage, gpu: &Gpu) -> bool {
 pub fn transfer_time(engine: &Engine, job: &Job<'_>, gpu: Option<&Gpu>) -> u64 {
     let read = job.record.operands().iter().filter(|operand| operand.mode() != Mode::Overwrite);
     let lacking = read.filter_map(|operand| {
-        let to =
-            gpu.filter(|gpu| !is_in_place(engine, operand.storage(), gpu)).map(|gpu| gpu.index);
-        Some(operand.storage().replicas()?.lock().lacking(operand.bytes(), to) as u64)
+        let storage = operand.storage();
+        let to = gpu.filter(|gpu| !is_in_place(engine, storage, gpu)).map(|gpu| gpu.index);
+        let view = operand.footprint().scaled(storage.element.size());
+        Some(storage.replicas()?.lock().lacking(&view, to))
     });
-    lacking.filter(|&bytes| bytes > 0).map(|bytes| COPY_LATENCY + bytes / COPY_SPEED).sum()
+    match (lacking.sum(), gpu.or(engine.gpus.first())) {
+        (bytes @ 1.., Some(gpu)) => gpu.copy_time(bytes),
+        _ => 0,
+    }
 }
 
 /// The limits of any kernel on a simulated device, which are those of a real one.
@@ -133,6 +134,17 @@ pub enum Way {
 }
 
 impl Way {
+    /// The bytes of device memory that the task's reductions need.
+    #[inline]
+    pub fn workspace(&self, job: &Job<'_>) -> Option<usize> {
+        match self {
+            Way::Code(code, grid) if code.form != Form::Foreign => {
+                job.record.vtable().traits.reductions.workspace_bytes(grid.group_count())
+            }
+            _ => None,
+        }
+    }
+
     /// Whether it is written in Rust, and so is safe whatever its buffers hold.
     pub fn is_rust(&self) -> bool {
         matches!(self, Way::Host(_))

@@ -2,15 +2,15 @@
 
 use super::arguments;
 use super::code::Code;
-use super::memory::{Block, Piece};
+use super::copies::{Copies, Sequel};
+use super::memory::Piece;
 use super::model::Key;
 use super::plan::{Spot, Waits};
+use super::pool::Block;
 use super::review::Review;
 use crate::task::kernel::OnGpu;
 use crate::task::run::Job;
-use atmi_device::{
-    Address, Device, Direction, Dispatch, HostCall, Node, Program, Queue, Result, Signal,
-};
+use atmi_device::{Device, Direction, Dispatch, HostCall, Node, Program, Queue, Result, Signal};
 use atmi_kernel::{Grid, ReductionNeeds};
 use parking_lot::Mutex;
 use std::rc::Rc;
@@ -29,17 +29,8 @@ pub enum Action {
     Body(Option<Box<dyn FnOnce() + Send>>),
     /// A host function, which must be called each time. Taken when it is issued.
     Host(Option<HostCall>),
-    /// Fills `bytes` with repeats of the step's pinned piece, which has `pattern` bytes.
-    Upload {
-        to: Address,
-        pattern: usize,
-        bytes: usize,
-    },
-    Copy {
-        to: Address,
-        from: Address,
-        bytes: usize,
-    },
+    /// Those to or from the host have the step's pinned piece at that end.
+    Copies(Copies),
 }
 
 /// Who has a step's task.
@@ -90,6 +81,7 @@ pub struct Work<'a> {
     /// Device memory for a launch, which starts with a copy of `piece`.
     pub workspace: Option<Block>,
     pub review: Option<Box<Review>>,
+    pub sequel: Option<Box<Sequel>>,
     pub timing: Timing,
     /// Its estimated nanoseconds, and those scaled by the share of the GPU that it fills.
     pub cost: u64,
@@ -105,6 +97,7 @@ impl<'a> Work<'a> {
             scratch: None,
             workspace: None,
             review: None,
+            sequel: None,
             timing: Timing::default(),
             cost,
             load: cost,
@@ -113,7 +106,7 @@ impl<'a> Work<'a> {
 
     /// What it is in a graph, if it can be in one.
     pub fn node(&self) -> Option<Node> {
-        if self.workspace.is_some() || self.timing.anchor.is_some() {
+        if self.workspace.is_some() || self.sequel.is_some() || self.timing.anchor.is_some() {
             return None;
         }
         match (&self.action, &self.owner) {
@@ -159,6 +152,17 @@ impl<'a> Work<'a> {
     ///
     /// Its memory stays valid, and its edges keep it free of races, until it has ended.
     pub unsafe fn enqueue(&mut self, device: &dyn Device, queue: &mut dyn Queue) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.act(device, queue)?;
+            self.sequel.as_ref().map_or(Ok(()), |sequel| sequel.enqueue(queue))
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`enqueue`](Self::enqueue).
+    unsafe fn act(&mut self, device: &dyn Device, queue: &mut dyn Queue) -> Result<()> {
         // SAFETY: the caller's promise. A task's library stays loaded until the task is done.
         unsafe {
             match &mut self.action {
@@ -179,19 +183,8 @@ impl<'a> Work<'a> {
                     let program = Program::Host(call.take().expect("a step is issued once"));
                     queue.launch(Dispatch::once(program))
                 }
-                &mut Action::Copy { to, from, bytes } => {
-                    queue.copy(to, from, bytes, Direction::From(device))
-                }
-                &mut Action::Upload { to, pattern, bytes } => {
-                    let piece = self.piece.as_ref().expect("an upload has its data");
-                    queue.copy(to, piece.address(), pattern, Direction::Upload)?;
-                    let mut filled = pattern;
-                    while filled < bytes {
-                        let more = filled.min(bytes - filled);
-                        queue.copy(to + filled as Address, to, more, Direction::From(device))?;
-                        filled += more;
-                    }
-                    Ok(())
+                Action::Copies(copies) => {
+                    copies.iter().try_for_each(|&(rows, leg)| queue.copy_rows(rows, leg.on(device)))
                 }
             }
         }

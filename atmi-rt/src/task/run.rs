@@ -192,7 +192,9 @@ impl<'a> Job<'a> {
             return self.run_body(&[], false).unwrap_or_else(|e| fail(engine, self.task, &e));
         }
         let record = self.record;
-        let fetch = |()| record.operands().iter().try_for_each(Operand::bring_home);
+        let fetch = || record.operands().iter().try_for_each(Operand::bring_home);
+        // A traced download names the task that it finds itself in.
+        let fetch = |()| if engine.recorder.is_some() { self.inside(fetch) } else { fetch() };
         if let Err(error) = self.check().and_then(fetch) {
             engine.uncounted.fetch_add(1, Relaxed);
             return self.settle(Err(error));

@@ -20,7 +20,7 @@ impl Trace {
             let site = span.track.site();
             let (size, mut colour) = match span.kind {
                 Kind::Part => continue,
-                Kind::Copy { bytes } | Kind::Message { bytes, .. } => {
+                Kind::Copy { bytes, .. } | Kind::Message { bytes, .. } => {
                     (format!("{}, ", Bytes(bytes as u64)), "gray90")
                 }
                 Kind::Task if site.0.is_some() => (String::new(), "palegreen"),

@@ -40,6 +40,8 @@ pub(crate) enum Kind {
     Part,
     Copy {
         bytes: usize,
+        /// The task that it was made for, or zero.
+        reader: u64,
     },
     /// One end of it.
     Message {
@@ -132,6 +134,9 @@ impl Trace {
         for (to, span) in whole() {
             let known = span.after.iter().filter_map(|id| index_of.get(id));
             edges.extend(known.filter(|&&from| from != to).map(|&from| (from, to)));
+            if let Kind::Copy { reader: reader @ 1.., .. } = span.kind {
+                edges.extend(index_of.get(&reader).map(|&reader| (to, reader)));
+            }
         }
         edges.sort_unstable();
         edges.dedup();

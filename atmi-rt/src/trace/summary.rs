@@ -81,7 +81,9 @@ impl Trace {
             let (rows, amount) = match span.kind {
                 Kind::Part => continue,
                 Kind::Task => (&mut kernels, u64::from(span.failure.is_some())),
-                Kind::Copy { bytes } | Kind::Message { bytes, .. } => (&mut copies, bytes as u64),
+                Kind::Copy { bytes, .. } | Kind::Message { bytes, .. } => {
+                    (&mut copies, bytes as u64)
+                }
             };
             let key = (&*span.name, span.track.site().0);
             let (times, sum) = rows.entry(key).or_insert((Times::NONE, 0));

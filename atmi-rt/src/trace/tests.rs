@@ -18,7 +18,7 @@ fn sample() -> Trace {
         failure: (id == 6).then(|| "it \"broke\"".into()),
     };
     let (worker, upload) = (Track::Thread(1), Track::Upload { gpu: 0 });
-    let (queue, copy) = (Track::Queue { gpu: 0, queue: 3 }, Kind::Copy { bytes: 1024 });
+    let (queue, copy) = (Track::Queue { gpu: 0, queue: 3 }, Kind::Copy { bytes: 1024, reader: 0 });
     let spans = [
         span(6, "scale", Kind::Task, queue, [40, 46], &[5]),
         span(5, "scale", Kind::Task, queue, [30, 32], &[3, 4, 3, 99]),

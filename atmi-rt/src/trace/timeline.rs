@@ -141,7 +141,7 @@ fn slice(span: &Span, slot: &Slot) -> Value {
     let category = match span.kind {
         Kind::Task => "task",
         Kind::Part => "part",
-        Kind::Copy { bytes } => {
+        Kind::Copy { bytes, .. } => {
             args["bytes"] = bytes.into();
             "copy"
         }

@@ -5,8 +5,9 @@
 
 use super::{Mark, Pipeline};
 use crate::error::Result;
+use crate::gpu::copies::Leg;
 use crate::gpu::step::{Action, Owner, Work};
-use atmi_device::Address;
+use atmi_device::{Address, Rows};
 use rustc_hash::FxHashMap;
 
 /// Nanoseconds.
@@ -31,10 +32,9 @@ impl Pipeline<'_> {
             return Ok(symbol.upload);
         }
         let earlier = symbol.map_or(Vec::new(), |it| [&[it.upload], &it.readers[..]].concat());
-        let bytes = value.len();
-        let mut work =
-            Work::new(Action::Upload { to, pattern: bytes, bytes }, Owner::Nobody, UPLOAD_COST);
-        let piece = self.slabs.take(self.gpu, bytes).map_err(|error| self.gpu.error(error))?;
+        let piece = self.piece(value.len())?;
+        let upload = (Rows::one(to, piece.address(), value.len()), Leg::Up);
+        let mut work = Work::new(Action::Copies(vec![upload]), Owner::Nobody, UPLOAD_COST);
         // SAFETY: the piece was free.
         unsafe { work.piece.insert(piece).bytes() }.copy_from_slice(&value);
         let upload = self.plan(work, &earlier);

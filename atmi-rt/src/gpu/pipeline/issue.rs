@@ -13,13 +13,12 @@ impl Pipeline<'_> {
     /// has enough.
     pub fn wants_to_issue(&self) -> bool {
         let most = if self.has_looked_ahead() { RELAY_LAG } else { RELAY_LAG / 8 };
-        self.fault.is_some() || !self.unissued.is_empty() && self.relay.lag() < most
+        !self.unissued.is_empty() && self.relay.lag() < most
     }
 
     /// Issues the oldest planned steps, or a graph of them. If it is `patient`, the last ones may
     /// wait for those that will join them. An error means that the device is lost.
     pub fn issue(&mut self, most: usize, patient: bool) -> Result<()> {
-        self.fault.take().map_or(Ok(()), Err)?;
         if self.unissued.is_empty() {
             return Ok(());
         }

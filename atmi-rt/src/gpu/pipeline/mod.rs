@@ -17,13 +17,12 @@ use super::plan::{MOST_QUEUES, Planner, Spot};
 use super::repeat::{LONGEST, Planned};
 use super::step::{Anchor, Step, Work};
 use crate::engine::Engine;
-use atmi_device::{Address, DeviceError, QueueOptions, Result};
+use atmi_device::{QueueOptions, Result};
 use lane::Lane;
 use relay::Relay;
 use replay::Replays;
 use smallvec::SmallVec;
 use std::collections::VecDeque;
-use std::ops::Range;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -57,11 +56,8 @@ pub struct Pipeline<'a> {
     sequence: u64,
     /// The sum of the steps' loads.
     pub load: u64,
-    /// Uploads in flight, which later users of those bytes must follow.
-    pub arrivals: Vec<(Range<Address>, Mark)>,
     constants: constants::Constants,
     anchor: Option<Rc<Anchor>>,
-    fault: Option<DeviceError>,
     start: Instant,
     /// The time of the executor's current round.
     now: u64,
@@ -84,10 +80,8 @@ impl<'a> Pipeline<'a> {
             steps: 0,
             sequence: 0,
             load: 0,
-            arrivals: Vec::new(),
             constants: Default::default(),
             anchor: None,
-            fault: None,
             start: Instant::now(),
             now: 0,
             slabs: Slabs::default(),
@@ -128,17 +122,6 @@ impl<'a> Pipeline<'a> {
     /// Whether a step that is not retired may turn out to have failed. See `review`.
     pub fn is_doubtful(&self, (queue, position): Mark) -> bool {
         self.lanes[queue].get(position).is_some_and(|step| step.work.review.is_some())
-    }
-
-    pub fn sequence(&self) -> u64 {
-        self.sequence
-    }
-
-    /// Issues all that is planned. A loss shows at the next call of `issue`.
-    pub fn flush(&mut self) {
-        while self.fault.is_none() && !self.unissued.is_empty() {
-            self.fault = self.issue(usize::MAX, false).err();
-        }
     }
 
     /// Makes sure that a step can be planned with no way to fail.

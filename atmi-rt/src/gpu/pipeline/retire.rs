@@ -5,8 +5,7 @@ use super::lane::Lane;
 use crate::error::Error;
 use crate::gpu::model::Model;
 use crate::gpu::plan::{Clock, merge};
-use crate::gpu::staging::record_copy;
-use crate::gpu::step::{Action, Owner, Step};
+use crate::gpu::step::{Owner, Step};
 use crate::sched::Id;
 use crate::task::run::Job;
 use crate::trace::Track;
@@ -46,7 +45,6 @@ impl<'a> Pipeline<'a> {
         {
             self.retire(step, Some(model), None, done);
         }
-        self.arrivals.retain(|(_, (queue, position))| *position > self.lanes[*queue].retired);
         Ok(self.steps < before)
     }
 
@@ -107,6 +105,11 @@ impl<'a> Pipeline<'a> {
             .chain(signal)
             .for_each(|signal| unsafe { self.relay.release(signal) });
 
+        if let Some(sequel) = work.sequel.take() {
+            let has_run = ran && loss.is_none();
+            // SAFETY: the step has ended, and it ran only if the device took all its work.
+            unsafe { sequel.conclude((self.engine, self.gpu, &mut self.slabs), times, has_run) };
+        }
         if let (Some(review), Owner::Executor(job)) = (work.review.take(), &mut work.owner) {
             review.conclude(job, loss.is_some(), &mut self.slabs);
         }
@@ -144,13 +147,7 @@ impl<'a> Pipeline<'a> {
                 let (job, settled) = &mut *shared.lock();
                 end_task(job, *settled)
             }
-            Owner::Nobody => {
-                if let (Some((start, end)), Action::Upload { pattern, .. }) = (times, &work.action)
-                {
-                    record_copy(engine, Track::Upload { gpu: gpu.index }, *pattern, start, end);
-                }
-                true
-            }
+            Owner::Nobody => true,
         };
         if let Some((model, key)) = model.zip(work.timing.sample) {
             model.note_gpu_time(key, gpu.index, taken.filter(|_| succeeded));
@@ -184,6 +181,5 @@ impl<'a> Pipeline<'a> {
         self.lanes.iter_mut().for_each(|lane| lane.issued = lane.retired);
         self.unissued.clear();
         self.replays.loose = 0;
-        self.arrivals.clear();
     }
 }

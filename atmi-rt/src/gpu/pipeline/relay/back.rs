@@ -1,13 +1,14 @@
 //! The side of a relay that calls the driver.
 
 use crate::gpu::arguments;
+use crate::gpu::copies::Leg;
 use crate::gpu::plan::MOST_QUEUES;
 use crate::gpu::staging::{await_signal, signal};
 use crate::patience::{Patience, SPIN};
 use crate::sync::prefetch_read;
 use atmi_device::{
-    Address, Device, DeviceError, Direction, Dispatch, Filling, Function, Graph, HostCall, Program,
-    Queue, Result, Signal,
+    Device, DeviceError, Dispatch, Filling, Function, Graph, HostCall, Program, Queue, Result,
+    Rows, Signal,
 };
 use atmi_kernel::Grid;
 use crossbeam_channel::Receiver;
@@ -34,7 +35,7 @@ pub enum Call {
     Body(Box<dyn FnOnce() + Send>),
     Host(HostCall),
     Replay(Arc<dyn Graph>, Filling),
-    Copy { to: Address, from: Address, bytes: usize, upload: bool },
+    Copy(Rows, Leg),
     Signal(Arc<Ticket>, bool),
     Wait(Arc<Ticket>),
 }
@@ -72,12 +73,7 @@ impl Back {
                 Call::Body(body) => queue.launch(Dispatch::once(Program::Body(body))),
                 Call::Host(call) => queue.launch(Dispatch::once(Program::Host(call))),
                 Call::Replay(graph, filling) => queue.replay(graph, filling),
-                Call::Copy { to, from, bytes, upload } => queue.copy(
-                    to,
-                    from,
-                    bytes,
-                    if upload { Direction::Upload } else { Direction::From(&*self.device) },
-                ),
+                Call::Copy(rows, leg) => queue.copy_rows(rows, leg.on(&*self.device)),
                 Call::Signal(ticket, timed) => {
                     signal(queue, timed).map(|signal| _ = ticket.signal.set(signal))
                 }

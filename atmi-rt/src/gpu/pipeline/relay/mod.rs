@@ -7,10 +7,11 @@
 mod back;
 
 use crate::gpu::arguments;
+use crate::gpu::copies::Leg;
 use crate::patience::Patience;
 use atmi_device::{
     Address, Device, DeviceError, Direction, Dispatch, Filling, Graph, Program, Queue,
-    QueueOptions, Result, Signal,
+    QueueOptions, Result, Rows, Signal,
 };
 use back::{Back, Batch, Call, Ticket};
 use crossbeam_channel::Sender;
@@ -62,7 +63,7 @@ impl Relay {
         Arc::new(Relay { front: Default::default(), back, threads })
     }
 
-    /// A queue whose signals belong to the relay. It copies only to the device and within it.
+    /// A queue whose signals belong to the relay. It does not copy from other devices.
     pub fn queue(self: &Arc<Self>, index: usize, options: &QueueOptions) -> Result<Box<dyn Queue>> {
         *self.back.queues[index].lock() = Some(self.back.device.queue(options)?);
         Ok(Box::new(RelayQueue { relay: self.clone(), index }))
@@ -235,13 +236,21 @@ unsafe impl Queue for RelayQueue {
         bytes: usize,
         direction: Direction<'_>,
     ) -> Result<()> {
-        let upload = match direction {
-            Direction::Upload => true,
-            Direction::From(device) if std::ptr::addr_eq(device, &*self.relay.back.device) => false,
-            _ => unreachable!("other copies go through the staging channels"),
+        // SAFETY: the caller's promise.
+        unsafe { self.copy_rows(Rows::one(to, from, bytes), direction) }
+    }
+
+    unsafe fn copy_rows(&mut self, rows: Rows, direction: Direction<'_>) -> Result<()> {
+        let leg = match direction {
+            Direction::Upload => Leg::Up,
+            Direction::Download => Leg::Down,
+            Direction::From(device) if std::ptr::addr_eq(device, &*self.relay.back.device) => {
+                Leg::Within
+            }
+            Direction::From(_) => unreachable!("copies between GPUs are transfers"),
         };
         // SAFETY: the caller's promise.
-        unsafe { self.relay.call(self.index, Call::Copy { to, from, bytes, upload }) }
+        unsafe { self.relay.call(self.index, Call::Copy(rows, leg)) }
     }
 
     fn signal(&mut self, timed: bool) -> Result<Signal> {

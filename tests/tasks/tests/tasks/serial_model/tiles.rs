@@ -298,25 +298,21 @@ fn on_the_cpu_alone() {
 }
 
 #[test]
-#[ignore = "GPUs do not yet copy strided views"]
 fn with_room_for_all() {
     check(100, false, |rt, steps, _| compare(rt, steps, &[]));
 }
 
 #[test]
-#[ignore = "GPUs do not yet copy strided views"]
 fn with_eviction() {
     check(2, false, |rt, steps, _| compare(rt, steps, &[]));
 }
 
 #[test]
-#[ignore = "GPUs do not yet copy strided views"]
 fn with_failures_and_eviction() {
     check(3, true, |rt, steps, _| compare(rt, steps, &[]));
 }
 
 #[test]
-#[ignore = "GPUs do not yet copy strided views"]
 fn failed_allocations_give_errors_but_no_wrong_value() {
     check(2, false, |rt, steps, random| {
         for gpu in 0..3 {

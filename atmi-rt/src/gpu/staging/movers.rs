@@ -1,0 +1,164 @@
+//! The threads that move a GPU's transfers. One core copies far slower than the bus.
+//!
+//! They share the chunks of the most urgent transfer. A thread that finds more work than it can
+//! take wakes or starts the next, so whoever submits pays for one at most.
+
+use super::channel::{self, SLOT};
+use super::transfer::{Route, Transfer};
+use crate::data::replicas::SMALL_COPY;
+use crate::engine::Engine;
+use crate::gpu::Gpu;
+use crate::patience::{Patience, SPIN};
+use crate::sched::Id;
+use parking_lot::{Condvar, Mutex};
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+const MOST_THREADS: usize = 12;
+/// Below this, the driver's calls for a chunk take longer than its bytes.
+const SMALLEST_CHUNK: usize = 256 << 10;
+/// A copy between GPUs is not staged.
+const PEER_CHUNK: usize = 64 << 20;
+/// Nanoseconds that any copy takes, in queue order and by the movers.
+const LATENCIES: [u64; 2] = [10_000, 50_000];
+/// Bytes in a microsecond, until a transfer has been timed.
+const FIRST_SPEED: u64 = 20_000;
+/// A smaller transfer says little about the speed.
+const TIMED: usize = 8 << 20;
+
+#[derive(Default)]
+pub struct Movers {
+    crew: Mutex<Crew>,
+    work: Condvar,
+    /// The bytes that wait for a thread, as far as the threads know.
+    backlog: AtomicUsize,
+    /// Bytes in a microsecond, or zero.
+    speed: AtomicU64,
+}
+
+#[derive(Default)]
+struct Crew {
+    /// By urgency and then by age, each with its part of the backlog.
+    waiting: BTreeMap<(Id, u64), (Arc<Transfer>, usize)>,
+    submitted: u64,
+    threads: Vec<JoinHandle<()>>,
+    /// Those that look for work and are not asleep.
+    spinning: usize,
+    stopped: bool,
+}
+
+pub fn submit(engine: &Engine, transfer: &Arc<Transfer>) {
+    let (gpu, bytes, cause) = (&engine.gpus[transfer.gpu], transfer.parcel.len(), transfer.cause);
+    if cause.awaited && bytes <= 2 * SMALLEST_CHUNK {
+        return;
+    }
+    let mut crew = gpu.movers.crew.lock();
+    if !recruit(engine, gpu, &mut crew) {
+        drop(crew);
+        return drop((!cause.awaited).then(|| transfer.finish(engine)));
+    }
+    crew.submitted += 1;
+    let rank = (if cause.awaited { 0 } else { cause.task }, crew.submitted);
+    crew.waiting.insert(rank, (transfer.clone(), bytes));
+    gpu.movers.backlog.fetch_add(bytes, Relaxed);
+}
+
+/// Gets one more thread to look for work, if there can be one. False if there is none at all.
+fn recruit(engine: &Engine, gpu: &Gpu, crew: &mut Crew) -> bool {
+    let most = (engine.pool.width() * 3 / 4 / engine.gpus.len()).clamp(2, MOST_THREADS);
+    if !crew.stopped
+        && crew.spinning == 0
+        && !gpu.movers.work.notify_one()
+        && crew.threads.len() < most
+    {
+        let (engine, index) = (engine.arc(), gpu.index);
+        let thread = std::thread::Builder::new().name("atmi-copy".into());
+        crew.threads.extend(thread.spawn(move || serve(&engine, &engine.gpus[index])));
+    }
+    !crew.stopped && !crew.threads.is_empty()
+}
+
+fn next_chunk(engine: &Engine, gpu: &Gpu) -> Option<(Arc<Transfer>, Range<usize>)> {
+    let (movers, mut crew) = (&gpu.movers, gpu.movers.crew.lock());
+    loop {
+        let mut first = crew.waiting.first_entry()?;
+        let (transfer, left) = first.get_mut();
+        let size =
+            movers.chunk_size(transfer, transfer.parcel.len().max(movers.backlog.load(Relaxed)));
+        let chunk = transfer.claim(size).map(|range| (transfer.clone(), range));
+        let rest = chunk.as_ref().map_or(0, |(transfer, range)| transfer.parcel.len() - range.end);
+        movers.backlog.fetch_sub(std::mem::replace(left, rest) - rest, Relaxed);
+        if rest == 0 {
+            first.remove();
+        }
+        if chunk.is_some() {
+            if !crew.waiting.is_empty() {
+                recruit(engine, gpu, &mut crew);
+            }
+            return chunk;
+        }
+    }
+}
+
+fn serve(engine: &Engine, gpu: &Gpu) {
+    let (_confined, movers) = (engine.pool.unpin(), &gpu.movers);
+    // Those who wait for its chunks would never wake.
+    let _fatal = scopeguard::guard_on_unwind((), |()| std::process::abort());
+    loop {
+        channel::work(engine, gpu, || next_chunk(engine, gpu));
+        movers.crew.lock().spinning += 1;
+        let patience = Patience::new();
+        while movers.backlog.load(Relaxed) == 0 && !gpu.is_simulated() && patience.spin(SPIN) {}
+        let mut crew = movers.crew.lock();
+        crew.spinning -= 1;
+        match (crew.waiting.is_empty(), crew.stopped) {
+            (true, true) => return,
+            (true, false) => movers.work.wait(&mut crew),
+            (false, _) => {}
+        }
+    }
+}
+
+impl Movers {
+    /// The size that gives each thread a few chunks of so many bytes.
+    pub(super) fn chunk_size(&self, transfer: &Transfer, bytes: usize) -> usize {
+        match transfer.route {
+            Route::From(_) => PEER_CHUNK,
+            _ => (bytes / (2 * MOST_THREADS)).next_power_of_two().clamp(SMALLEST_CHUNK, SLOT),
+        }
+    }
+
+    pub(super) fn note_speed(&self, bytes: usize, time: Duration) {
+        if bytes >= TIMED {
+            let speed = bytes as u64 / (time.as_micros() as u64 + 1);
+            self.speed.store(self.speed().midpoint(speed).max(1), Relaxed);
+        }
+    }
+
+    fn speed(&self) -> u64 {
+        Some(self.speed.load(Relaxed)).filter(|&speed| speed > 0).unwrap_or(FIRST_SPEED)
+    }
+
+    /// Ends the threads once they have nothing to move. Whoever waits for a later transfer moves it.
+    pub fn stop(&self) {
+        let mut crew = self.crew.lock();
+        crew.stopped = true;
+        let threads = std::mem::take(&mut crew.threads);
+        drop(crew);
+        self.work.notify_all();
+        threads.into_iter().for_each(|thread| _ = thread.join());
+    }
+}
+
+impl Gpu {
+    /// The nanoseconds until so many bytes have gone to or from the host, if they were sent now.
+    pub fn copy_time(&self, bytes: usize) -> u64 {
+        let staged = bytes > SMALL_COPY;
+        let ahead = if staged { self.movers.backlog.load(Relaxed) } else { 0 };
+        LATENCIES[usize::from(staged)] + (bytes + ahead) as u64 * 1000 / self.movers.speed()
+    }
+}

@@ -1,0 +1,221 @@
+//! Finding where a task's buffers lie on its GPU, and bringing the last bytes.
+
+use crate::data::footprint::Footprint;
+use crate::data::parcel::Window;
+use crate::data::replicas::{Access, Pending, Replicas, SMALL_COPY, Site};
+use crate::engine::Engine;
+use crate::error::Result;
+use crate::gpu::commit::Marks;
+use crate::gpu::copies::{Echo, Runner};
+use crate::gpu::pipeline::Pipeline;
+use crate::gpu::place::is_in_place;
+use crate::gpu::pool::Block;
+use crate::gpu::staging::Cause;
+use crate::gpu::{ALIGNMENT, Gpu};
+use crate::task::call::Mode;
+use crate::task::record::Operand;
+use crate::task::run::Job;
+use atmi_device::Address;
+use atmi_kernel::Geometry;
+use std::sync::Arc;
+
+/// What the task that is being queued has on its GPU. It is used again for the next one.
+#[derive(Default)]
+pub struct Provisions {
+    /// Of each buffer. The geometries end with the last matrix or volume.
+    pub addresses: Vec<Address>,
+    pub geometries: Vec<Geometry>,
+    pub workspace: Option<Block>,
+    pub echoes: Vec<Echo>,
+    /// The buffers that need errands or change hands, each with its copy once that is known.
+    unsupplied: Vec<(usize, Option<Site>)>,
+}
+
+/// Where a task finds a buffer.
+pub enum Whereabouts<'a> {
+    /// It has no bytes.
+    Nowhere,
+    /// In the host's pinned memory.
+    InPlace(&'a Replicas, Access),
+    Copy(&'a Arc<Replicas>, Access),
+}
+
+/// Whether the task's CPU body runs too, on what its buffers hold before it.
+#[inline]
+fn is_compared(engine: &Engine, job: &Job<'_>) -> bool {
+    engine.tolerance.is_some() && job.kernel().has_body_and_code()
+}
+
+#[inline]
+pub fn whereabouts<'a>(
+    engine: &Engine,
+    gpu: &Gpu,
+    job: &Job<'_>,
+    operand: &'a Operand,
+) -> Whereabouts<'a> {
+    let storage = operand.storage();
+    let view = operand.footprint().scaled(storage.element.size());
+    // What neither side of a comparison writes must then be the same on both.
+    let mode = match operand.mode() {
+        Mode::Overwrite if is_compared(engine, job) => Mode::Update,
+        mode => mode,
+    };
+    let access = Access { gpu: gpu.index, task: job.task.id, view, mode };
+    match storage.replicas().expect("a placed task's buffers roam") {
+        _ if view.is_empty() => Whereabouts::Nowhere,
+        replicas if is_in_place(engine, storage, gpu) => Whereabouts::InPlace(replicas, access),
+        replicas => Whereabouts::Copy(replicas, access),
+    }
+}
+
+/// What a use in place has to wait for, since another kind of GPU may have had the buffer.
+pub fn request_in_place(engine: &Engine, replicas: &Replicas, access: &Access) -> Pending {
+    let cause = Cause { task: access.task, awaited: false };
+    match replicas.is_tracked() {
+        true => replicas.lock().request_home(engine, &access.view, access.mode, cause),
+        false => Pending::new(),
+    }
+}
+
+impl Provisions {
+    /// Notes that a buffer lies in `window`, or else where it is on the host.
+    #[inline]
+    fn locate(&mut self, index: usize, operand: &Operand, window: Option<(&Window, &Footprint)>) {
+        if let Some((window, view)) = window {
+            self.addresses[index] = window.address_of(view.start()) as Address;
+        }
+        if let Some(host) = operand.geometry() {
+            let size = operand.storage().element.size();
+            self.geometries.resize(self.geometries.len().max(index + 1), *host);
+            self.geometries[index] =
+                window.map_or(*host, |(window, view)| window.geometry(view.start(), host, size));
+        }
+    }
+
+    /// The addresses of a buffer's bytes.
+    pub fn footprint(&self, index: usize, operand: &Operand) -> Footprint {
+        let elements = match operand.geometry() {
+            Some(_) => Footprint::new(0, &self.geometries[index]),
+            None => (0..operand.len()).into(),
+        };
+        elements.scaled(operand.storage().element.size()).moved_to(self.addresses[index] as usize)
+    }
+
+    /// Starts on a task, with the buffers that are ready as they are. False if one that is used in
+    /// place has to come home first.
+    #[inline]
+    pub fn begin(&mut self, engine: &Engine, gpu: &Gpu, job: &Job<'_>, after: &mut Marks) -> bool {
+        self.addresses.clear();
+        self.geometries.clear();
+        self.unsupplied.clear();
+        for (index, operand) in job.record.operands().iter().enumerate() {
+            // Never followed if it is empty, but a slice needs one that is aligned and not null.
+            self.addresses.push(ALIGNMENT as Address);
+            match whereabouts(engine, gpu, job, operand) {
+                Whereabouts::Copy(replicas, access) => {
+                    let may_use = engine.tolerance.is_none();
+                    match may_use.then(|| replicas.lock().try_use(engine, &access, after)).flatten()
+                    {
+                        Some(window) => self.locate(index, operand, Some((&window, &access.view))),
+                        None => self.unsupplied.push((index, None)),
+                    }
+                }
+                Whereabouts::InPlace(replicas, access) => {
+                    if !request_in_place(engine, replicas, &access).is_empty() {
+                        return false;
+                    }
+                    self.addresses[index] = operand.address.expose_provenance() as Address;
+                    self.locate(index, operand, None);
+                }
+                Whereabouts::Nowhere => self.locate(index, operand, None),
+            }
+        }
+        true
+    }
+
+    /// Whether errands are all that the other buffers need. None if one has no copy yet.
+    #[inline]
+    pub fn are_fetched(&mut self, engine: &Engine, gpu: &Gpu, job: &Job<'_>) -> Option<bool> {
+        for (index, site) in &mut self.unsupplied {
+            let (replicas, access) = copied(engine, gpu, job, *index);
+            let mut state = replicas.lock();
+            let found = state.site_for(engine, (access.gpu, access.task), &access.view)?;
+            if !state.is_fetched(engine, &access, *site.insert(found)) {
+                return Some(false);
+            }
+        }
+        Some(true)
+    }
+
+    /// Plans the errands of a task that will now be queued behind `after`, whatever happens.
+    #[inline]
+    pub fn complete<'a>(
+        &mut self,
+        engine: &'a Engine,
+        pipeline: &mut Pipeline<'a>,
+        job: &Job<'_>,
+        after: &mut Marks,
+    ) -> Result<()> {
+        for at in 0..self.unsupplied.len() {
+            let (index, site) = self.unsupplied[at];
+            let (replicas, mut access) = copied(engine, pipeline.gpu, job, index);
+            access.mode = if is_compared(engine, job) { Mode::Read } else { access.mode };
+            let (mut state, site) = (replicas.lock(), site.expect("it is fetched"));
+            let mut runner = Runner { engine, pipeline, task: access.task };
+            let window = state.supply(engine, (&access, site), after, &mut runner)?;
+            self.locate(index, &job.record.operands()[index], Some((&window, &access.view)));
+            if let Some(bytes) = state.echo_bytes(&access) {
+                let piece = pipeline.piece(bytes)?;
+                // SAFETY: `commit` makes the echoes the sequel of the task's step.
+                self.echoes.push((unsafe { state.echo(&access, site) }.expect("it is due"), piece));
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives a task that is compared the buffers that it writes, now that the host has read them.
+    #[inline]
+    pub fn claim_compared<'a>(
+        &mut self,
+        engine: &'a Engine,
+        pipeline: &mut Pipeline<'a>,
+        job: &Job<'_>,
+        after: &mut Marks,
+    ) -> Result<()> {
+        for operand in job.record.operands().iter().filter(|_| is_compared(engine, job)) {
+            if let Whereabouts::Copy(replicas, access) =
+                whereabouts(engine, pipeline.gpu, job, operand)
+            {
+                let (mut state, task) = (replicas.lock(), access.task);
+                let site = state.site_for(engine, (access.gpu, task), &access.view);
+                let access = (&access, site.expect("it has been supplied"));
+                state.supply(engine, access, after, &mut Runner { engine, pipeline, task })?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn copied<'a>(
+    engine: &Engine,
+    gpu: &Gpu,
+    job: &'a Job<'_>,
+    index: usize,
+) -> (&'a Replicas, Access) {
+    match whereabouts(engine, gpu, job, &job.record.operands()[index]) {
+        Whereabouts::Copy(replicas, access) => (replicas, access),
+        _ => unreachable!("only copies are supplied"),
+    }
+}
+
+/// Whether a task has to wait for data from the host or another GPU, as far as is quick to tell.
+pub fn needs_transfers(engine: &Engine, gpu: &Gpu, job: &Job<'_>) -> bool {
+    job.record.operands().iter().any(|operand| match whereabouts(engine, gpu, job, operand) {
+        Whereabouts::Copy(replicas, Access { view, mode, .. }) if view.len() > SMALL_COPY => {
+            mode != Mode::Overwrite && replicas.lock().lacking(&view, Some(gpu.index)) > SMALL_COPY
+        }
+        _ => false,
+    })
+}
+
+const _: fn(&Operand) -> std::ops::Range<usize> = Operand::bytes;
