@@ -18,6 +18,10 @@ impl Patience {
         Patience(Instant::now())
     }
 
+    pub fn spent(&self) -> Duration {
+        self.0.elapsed()
+    }
+
     /// Spins once and gives true, unless `limit` has passed.
     pub fn spin(&self, limit: Duration) -> bool {
         let spent = self.0.elapsed();

@@ -115,6 +115,11 @@ impl RawView {
         Operand::new(self.storage.as_ptr(), mode, self.address, self.len)
     }
 
+    /// Its storage's regions, if it is all of that. They stay where they are while it lives.
+    pub fn whole_regions(&self) -> Option<NonNull<Regions>> {
+        self.whole.then_some(self.regions)
+    }
+
     /// Notes an access. True if the view is strided, or the buffer may have copies on a GPU.
     ///
     /// # Safety

@@ -1,5 +1,6 @@
 //! Steps as tasks of the log. They follow only each other, since the replay has their accesses.
 
+use super::pace::Pace;
 use super::script::Ran;
 use super::sequence::{Sequence, Step};
 use crate::error::{Error, Result};
@@ -10,6 +11,7 @@ use crate::task::event::Event;
 use crate::task::run::Job;
 use crate::task::submit::{self, Manner};
 use smallvec::SmallVec;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// Steps that are timed, to learn whether a script should run them next time.
 const SAMPLES: usize = 16;
@@ -25,7 +27,7 @@ enum Fate {
 pub fn run(replay: &Job<'_>, sequence: &Sequence, ran: Ran<'_>) -> Result<()> {
     let (engine, steps) = (replay.engine(), &sequence.steps);
     let mut fates = vec![None; steps.len()];
-    ran.steps.iter().for_each(|&step| fates[step as usize] = Some(Fate::Ended(Ok(()))));
+    ran.steps().for_each(|step| fates[step] = Some(Fate::Ended(Ok(()))));
     let fail = |step: &Step, error: Error| {
         sequence.poison_outputs(step, &error);
         engine.note_failure(&error);
@@ -57,7 +59,8 @@ pub fn run(replay: &Job<'_>, sequence: &Sequence, ran: Ran<'_>) -> Result<()> {
         let times = launched().filter_map(Event::times).map(|times| times.end - times.start);
         let times: Vec<_> = times.map(|time| time.as_nanos() as u64).collect();
         let mean = times.iter().sum::<u64>().checked_div(times.len() as u64);
-        mean.into_iter().for_each(|mean| script.set_pace(mean));
+        mean.into_iter()
+            .for_each(|mean| script.set_pace(Pace::of_launches(mean, engine.pool.width())));
     }
     fates.iter().flatten().try_for_each(|fate| match fate {
         Fate::Launched(event) => event.outcome(),
@@ -96,7 +99,7 @@ fn launch(
     call.give(|payload| {
         submit::general(runtime, payload, &bindings, &mut extras, Manner::NeverBlocking, |locked| {
             locked.edges.extend(launched_among(fates, &step.edges).map(|event| event.id));
-            true
+            sequence.roams.load(Relaxed)
         })
     })
 }

@@ -4,9 +4,11 @@
 //! steps run straight from a [`script`], and any others are launched as its [`children`].
 
 mod children;
+mod pace;
 mod script;
 pub mod sequence;
 pub mod tape;
+mod waves;
 
 use crate::error::{Error, Result};
 use crate::place::Place;
@@ -64,17 +66,13 @@ impl Recording {
         if !std::ptr::eq(sequence.engine.as_ptr(), engine) {
             return Err(Error::invalid("this recording was made with another runtime"));
         }
-        let extras = &mut
-            Extras { place: Place::Cpu, replay: Some(sequence.clone()), ..Default::default() };
+        let extras =
+            &mut Extras { place: Place::Cpu, replay: Some(sequence.clone()), ..Default::default() };
         let mut stored = Stored::new(Replay, Output::new());
         let event =
             submit::general(runtime, stored.erase(), &[], extras, Manner::Blocking, |locked| {
-                if submit::order(engine, locked, sequence.accesses()) {
-                    sequence.roams.store(true, Relaxed);
-                }
-                // After another replay, they are all that one.
-                locked.edges.dedup();
-                false
+                // SAFETY: that is the launch lock of its runtime.
+                unsafe { sequence.order(engine, locked) }
             })?;
         Ok(Task::new(event, Output::new()))
     }
@@ -114,8 +112,8 @@ pub fn run(job: &Job<'_>, sequence: &Sequence) {
     let outcome = refused.and_then(|()| {
         job.inside(|| {
             let script = sequence.script.as_ref().filter(|_| !engine.is_careful());
-            let ran = script.map(|script| script.run(engine, sequence)).unwrap_or_default();
-            if ran.steps.len() == sequence.steps.len() && ran.failures.is_empty() {
+            let ran = script.map(|script| script.run(sequence)).unwrap_or_default();
+            if ran.is_all_well(sequence.steps.len()) {
                 return Ok(());
             }
             children::run(job, sequence, ran)

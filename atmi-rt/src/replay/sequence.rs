@@ -4,13 +4,17 @@ use super::script::Script;
 use crate::data::view::RawView;
 use crate::engine::Engine;
 use crate::error::Error;
+use crate::order::Regions;
+use crate::sched::log::Locked;
 use crate::task::call::{Binding, Each, Mode};
 use crate::task::extras::Extras;
 use crate::task::original::Original;
 use crate::task::record::Operand;
+use crate::task::submit;
 use smallvec::SmallVec;
+use std::ptr::NonNull;
 use std::sync::Weak;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// One recorded launch, which has passed every check.
 pub struct Step {
@@ -32,18 +36,49 @@ pub struct Sequence {
     pub steps: Vec<Step>,
     /// Each view once, with how the steps together use it. They may overlap.
     pub views: Vec<(RawView, Mode)>,
-    /// Whether any view may have copies on a GPU. A replay sets it before it is published.
+    /// What ordering needs of each view that is a whole buffer, in a fifth of the bytes.
+    shortcuts: Vec<(Option<NonNull<Regions>>, Mode)>,
+    /// Whether any view is strided or may have copies on a GPU. A replay sets it before it is published.
     pub roams: AtomicBool,
     pub(super) script: Option<Script>,
 }
 
 // SAFETY: shared steps are only read and copied, which the tape has seen that their arguments allow.
 unsafe impl Sync for Sequence {}
+// SAFETY: the regions are reached only under the launch lock, and the rest is `Send`.
+unsafe impl Send for Sequence {}
 
 impl Sequence {
-    /// The accesses of a replay.
-    pub fn accesses(&self) -> impl Iterator<Item = Binding<'_>> {
-        self.views.iter().map(|(view, mode)| Binding { view, mode: *mode, each: Each::No })
+    pub fn new(engine: Weak<Engine>, steps: Vec<Step>, views: Vec<(RawView, Mode)>) -> Sequence {
+        let shortcuts = views.iter().map(|(view, mode)| (view.whole_regions(), *mode)).collect();
+        let mut sequence =
+            Sequence { engine, steps, views, shortcuts, roams: false.into(), script: None };
+        sequence.script = Script::of(&sequence);
+        sequence
+    }
+
+    /// Gives the next task the accesses of all the steps, as [`submit::order`] does.
+    ///
+    /// # Safety
+    ///
+    /// The engine and the lock are those of its runtime.
+    pub unsafe fn order(&self, engine: &Engine, locked: &mut Locked<'_>) -> bool {
+        let (mut access, mut roams) = (submit::next_access(engine, locked), false);
+        for (&(regions, mode), (view, _)) in self.shortcuts.iter().zip(&self.views) {
+            access.write = mode.writes();
+            // SAFETY: the caller's promise, and the view keeps its regions.
+            unsafe {
+                if !regions.is_some_and(|mut regions| regions.as_mut().add_whole(&mut access)) {
+                    roams |= view.order(&mut access);
+                }
+            }
+        }
+        // After another replay, they are all that one.
+        access.edges.dedup();
+        if roams {
+            self.roams.store(true, Relaxed);
+        }
+        roams
     }
 
     pub fn bindings<'a>(&'a self, step: &'a Step) -> impl Iterator<Item = Binding<'a>> {

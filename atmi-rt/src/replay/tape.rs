@@ -1,6 +1,5 @@
 //! A recording in the making: what may be recorded, and the edges between its steps.
 
-use super::script::Script;
 use super::sequence::{Sequence, Step};
 use crate::data::storage::{Origin, Storage};
 use crate::data::view::RawView;
@@ -98,9 +97,7 @@ impl Tape {
         launches()?;
         let Reel { steps, views, spoiled, .. } = self.reel.lock().take().expect("it ends here");
         spoiled.map_or(Ok(()), Err)?;
-        let (weak, roams) = (Arc::downgrade(engine), false.into());
-        let mut sequence = Sequence { engine: weak, steps, views, roams, script: None };
-        sequence.script = Script::of(&sequence);
+        let sequence = Sequence::new(Arc::downgrade(engine), steps, views);
         for step in sequence.steps.iter().filter(|step| step.extras.place != Place::Cpu) {
             let _locked = engine.pool.log.lock();
             // SAFETY: the launch lock of their runtime is held.

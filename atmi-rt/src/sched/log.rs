@@ -5,12 +5,13 @@
 //! the edges of any unfinished task, as the task's owner may at any time.
 
 use super::pages::{MOST_PAGES, Page, Pages, WRITE_AHEAD};
+use super::rivals::Rivals;
 use super::slots::{CHUNK, Id, Slots, Taken, index};
 use crate::engine::Engine;
 use crate::sync::atomic::{AtomicBool, AtomicU64, Ordering::*};
-use crate::sync::{prefetch_write, snooze};
+use crate::sync::prefetch_write;
 use crate::task::ledger::Share;
-use crossbeam_utils::{Backoff, CachePadded};
+use crossbeam_utils::CachePadded;
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
 use std::sync::Weak;
@@ -88,6 +89,7 @@ pub struct Writer {
 
 pub struct Log {
     lock: CachePadded<(AtomicBool, UnsafeCell<Writer>)>,
+    rivals: Rivals,
     /// Every id below is published.
     pub tail: CachePadded<AtomicU64>,
     /// The watermark: every id below is done.
@@ -116,6 +118,7 @@ impl Log {
         };
         Log {
             lock: CachePadded::new((AtomicBool::new(false), writer.into())),
+            rivals: Rivals::default(),
             tail: AtomicU64::new(FIRST).into(),
             low: AtomicU64::new(FIRST).into(),
             has_postponed: AtomicBool::new(false).into(),
@@ -136,9 +139,9 @@ impl Log {
     fn contend(&self) {
         #[cfg(loom)]
         let _turn = crate::sync::stand_ins::turn_to_spin();
-        let backoff = Backoff::new();
+        let rival = self.rivals.join();
         while self.lock.0.load(Relaxed) || self.lock.0.swap(true, Acquire) {
-            snooze(&backoff);
+            rival.pause();
         }
     }
 

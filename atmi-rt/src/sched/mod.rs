@@ -14,6 +14,7 @@ mod model;
 pub mod pages;
 mod queues;
 mod release;
+mod rivals;
 mod sleep;
 pub mod slots;
 pub mod spread;
@@ -128,7 +129,10 @@ impl Pool {
     #[inline(always)]
     pub fn publish(&self, locked: Locked<'_>, id: Id, held: bool) {
         // Workers need not wake up only to pass over a held task.
-        let passed = held && self.claims.head.compare_exchange(id, id + 1, SeqCst, Relaxed).is_ok();
+        let head = &self.claims.head;
+        let passed = held
+            && head.load(Relaxed) == id
+            && head.compare_exchange(id, id + 1, SeqCst, Relaxed).is_ok();
         let wanted = !passed && self.sleep.is_wanted();
         drop(locked);
         if wanted {

@@ -72,11 +72,23 @@ impl Kept {
     #[inline(always)]
     pub unsafe fn new(at: *mut u8, extras: &mut Extras) -> Kept {
         const { assert!(align_of::<Extras>() <= 8) };
-        // SAFETY: the caller's promise. The old ones are moved, and not dropped.
+        // SAFETY: the caller's promise. The old ones are overwritten, and not dropped.
         unsafe {
-            at.cast::<Extras>().copy_from_nonoverlapping(extras, 1);
+            let kept = Kept::moved(at.cast(), extras);
             std::ptr::write(extras, Extras::default());
-            Kept(NonNull::new_unchecked(at.cast()))
+            kept
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `at` is as for [`new`](Self::new), and `extras` are neither used nor dropped afterwards.
+    #[inline(always)]
+    pub unsafe fn moved(at: *mut Extras, extras: &Extras) -> Kept {
+        // SAFETY: the caller's promise.
+        unsafe {
+            at.copy_from_nonoverlapping(extras, 1);
+            Kept(NonNull::new_unchecked(at))
         }
     }
 }

@@ -22,8 +22,11 @@ pub struct Note {
     pub times: Option<TaskTimes>,
 }
 
+#[repr(C)]
 pub struct Ledger {
     shares: AtomicUsize,
+    /// A launcher changes the count for each explicit edge, whose worker then reads `noted`.
+    apart: [u64; 8],
     pub engine: Weak<Engine>,
     noted: AtomicBool,
     notes: Mutex<FxHashMap<Id, Note>>,
@@ -124,7 +127,10 @@ impl Share {
     pub fn new(engine: Weak<Engine>, prepaid: usize) -> Share {
         let (shares, noted, notes) = ((prepaid + 1).into(), false.into(), Default::default());
         let routed = Default::default();
-        Share(Box::leak(Box::new(Ledger { shares, engine, noted, notes, routed })).into())
+        Share(
+            Box::leak(Box::new(Ledger { shares, apart: [0; 8], engine, noted, notes, routed }))
+                .into(),
+        )
     }
 
     /// # Safety

@@ -10,6 +10,7 @@ use crate::data::storage::Storage;
 use crate::sched::log::Entry;
 use crate::sched::slots::Taken;
 use atmi_kernel::Geometry;
+use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::time::Instant;
 
@@ -122,7 +123,9 @@ const CAREFUL: u32 = 1;
 const CHORE: u32 = 2;
 /// A chore that other ranks may be waiting for, which goes ahead of any task.
 pub const ERRAND: u32 = 4;
-const NOTE_BITS: u32 = 3;
+/// Its buffers may have copies on a GPU.
+const ROAMING: u32 = 8;
+const NOTE_BITS: u32 = 4;
 
 /// A record that is about to be written.
 pub struct Draft<'a> {
@@ -137,7 +140,9 @@ impl Draft<'_> {
     #[inline(always)]
     pub fn measure(&self, operands: usize, roaming: bool) -> (u32, usize) {
         let careful = roaming || self.chore || self.extras.is_some();
-        let flags = if careful { CAREFUL } else { 0 } | if self.chore { CHORE } else { 0 };
+        let flags = if careful { CAREFUL } else { 0 }
+            | if self.chore { CHORE } else { 0 }
+            | if roaming { ROAMING } else { 0 };
         let bytes = size_of::<Header>()
             + operands * size_of::<Operand>()
             + self.payload.vtable.bytes
@@ -212,6 +217,10 @@ impl Record {
         self.note & CAREFUL != 0
     }
 
+    pub fn may_roam(self) -> bool {
+        self.note & ROAMING != 0
+    }
+
     pub fn is_chore(self) -> bool {
         self.note & CHORE != 0
     }
@@ -241,6 +250,20 @@ impl Record {
     pub fn take_extras(self) -> Option<Kept> {
         // SAFETY: only the owner touches the header, and no reference to it outlives a call.
         unsafe { (*self.header).extras.take() }
+    }
+
+    /// Moves the extras to `room`. Taking them where they lie would write to lines that the
+    /// launcher's core still has, and wait for it to give them up.
+    ///
+    /// # Safety
+    ///
+    /// Nothing reads the record's extras again, and `room` outlives the result.
+    #[inline(always)]
+    pub unsafe fn copy_out_extras(self, room: &mut MaybeUninit<Extras>) -> Option<Kept> {
+        // SAFETY: as in `take_extras`, and the caller's promise.
+        unsafe {
+            (*self.header).extras.as_ref().map(|kept| Kept::moved(room.as_mut_ptr(), &**kept))
+        }
     }
 
     pub fn put_extras(self, extras: Option<Kept>) {

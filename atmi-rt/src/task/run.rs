@@ -49,8 +49,9 @@ pub unsafe fn run(engine: &Engine, task: Taken<'_>) {
 /// As for [`run`].
 #[inline(never)]
 unsafe fn run_carefully(engine: &Engine, task: Taken<'_>) {
-    // SAFETY: the caller's promise.
-    let mut job = unsafe { Job::new(engine, task) };
+    let mut room = std::mem::MaybeUninit::uninit();
+    // SAFETY: the caller's promise. The task ends here, and the job is dropped before the room.
+    let mut job = unsafe { Job::with(engine, task, Record::of(task).copy_out_extras(&mut room)) };
     match job.extras.as_ref().and_then(|extras| extras.replay.as_deref()) {
         Some(sequence) => crate::replay::run(&job, sequence),
         None => job.run_on_cpu(),
@@ -99,10 +100,19 @@ impl<'a> Job<'a> {
     ///
     /// The caller owns the task, which has not run, and makes no other `Job` of it meanwhile.
     pub unsafe fn new(engine: &'a Engine, task: Taken<'a>) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { Job::with(engine, task, Record::of(task).take_extras()) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`new`](Self::new).
+    #[inline(always)]
+    unsafe fn with(engine: &'a Engine, task: Taken<'a>, extras: Option<Kept>) -> Self {
         let record = Record::of(task);
         // SAFETY: the arguments have not been consumed.
         let kernel = unsafe { (record.vtable().kernel)(record.payload()) };
-        Job { engine, task, record, extras: record.take_extras(), kernel, has_arguments: true }
+        Job { engine, task, record, extras, kernel, has_arguments: true }
     }
 
     pub fn engine(&self) -> &'a Engine {
@@ -192,7 +202,8 @@ impl<'a> Job<'a> {
             return self.run_body(&[], false).unwrap_or_else(|e| fail(engine, self.task, &e));
         }
         let record = self.record;
-        let fetch = || record.operands().iter().try_for_each(Operand::bring_home);
+        let roaming = if record.may_roam() { record.operands() } else { &[] };
+        let fetch = || roaming.iter().try_for_each(Operand::bring_home);
         // A traced download names the task that it finds itself in.
         let fetch = |()| if engine.recorder.is_some() { self.inside(fetch) } else { fetch() };
         if let Err(error) = self.check().and_then(fetch) {

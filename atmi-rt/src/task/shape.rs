@@ -40,7 +40,10 @@ impl Request {
     #[inline]
     pub fn may_give_grid(&self, bindings: &[Binding<'_>]) -> bool {
         let is_split = |binding: &Binding<'_>| !matches!(binding.each, Each::No | Each::Single);
-        self.size.is_some() || self.offset.is_some() || self.group.is_some() || bindings.iter().any(is_split)
+        self.size.is_some()
+            || self.offset.is_some()
+            || self.group.is_some()
+            || bindings.iter().any(is_split)
     }
 
     /// `exact` forbids a partial group, since GPU code would run past the end.

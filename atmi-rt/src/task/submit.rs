@@ -19,7 +19,7 @@ use crate::sched::frame::Frame;
 use crate::sched::holds::Hold;
 use crate::sched::log::Locked;
 use crate::sched::pages::MOST_PAGES;
-use crate::sched::slots::{CHUNK, Taken};
+use crate::sched::slots::{CHUNK, Id, Slots, Taken};
 use std::sync::Arc;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -165,7 +165,12 @@ pub fn launch(
     match checked {
         Ok(None) => {}
         Ok(Some(after)) => {
-            return runtime.tape().expect("it checked").add(payload, bindings, std::mem::take(extras), after);
+            return runtime.tape().expect("it checked").add(
+                payload,
+                bindings,
+                std::mem::take(extras),
+                after,
+            );
         }
         Err(error) if is_step => (extras.failure, extras.place) = (Some(error), Place::Cpu),
         Err(error) => {
@@ -315,13 +320,7 @@ pub fn order<'a>(
     locked: &mut Locked<'_>,
     bindings: impl IntoIterator<Item = Binding<'a>>,
 ) -> bool {
-    let (slots, writer) = (locked.slots(), &mut **locked);
-    // A trace shows the edges to finished tasks too.
-    let prune = engine.recorder.is_none();
-    let (id, low) = (writer.next, if prune { writer.pages.low } else { 1 });
-    let done = |id| prune && slots.is_done(id);
-    let mut access = Access { id, write: false, low, done, edges: &mut writer.edges };
-    let mut roaming = false;
+    let (mut access, mut roaming) = (next_access(engine, locked), false);
     for Binding { view, mode, .. } in bindings {
         access.write = mode.writes();
         // SAFETY: the launch lock of the view's runtime is held.
@@ -329,6 +328,20 @@ pub fn order<'a>(
         roaming |= roams;
     }
     roaming
+}
+
+/// A read by the next task.
+#[inline(always)]
+pub fn next_access<'a>(
+    engine: &Engine,
+    locked: &'a mut Locked<'_>,
+) -> Access<'a, impl Fn(Id) -> bool + Copy + use<'a>> {
+    let (slots, writer): (&'a Slots, _) = (locked.slots(), &mut **locked);
+    // A trace shows the edges to finished tasks too.
+    let prune = engine.recorder.is_none();
+    let (id, low) = (writer.next, if prune { writer.pages.low } else { 1 });
+    let done = move |id| prune && slots.is_done(id);
+    Access { id, write: false, low, done, edges: &mut writer.edges }
 }
 
 /// Takes the launch lock, unless the runtime takes no more tasks.
@@ -468,7 +481,7 @@ pub fn general(
 
 /// The root of the task that is launching the next one, or zero. A `wait_all` that covers the
 /// root covers the new task too.
-pub fn descend(engine: &Engine, locked: &mut Locked<'_>) -> crate::sched::Id {
+pub fn descend(engine: &Engine, locked: &mut Locked<'_>) -> Id {
     let root = Frame::innermost(|frame| Frame::within(frame, &engine.pool).next().map(|f| f.root));
     let end = locked.next + 1;
     let covering =
