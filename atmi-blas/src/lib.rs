@@ -24,3 +24,7 @@ pub use cholesky::{NotPositiveDefinite, cholesky};
 pub use product::gemm;
 pub use real::Real;
 pub use steps::Step;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/blas.md")]
+mod manual {}
