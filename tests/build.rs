@@ -11,6 +11,9 @@ fn main() {
         .file("kernels/existing.cu")
         .for_both_vendors()
         .or_prebuilt("kernels/prebuilt")
+        .file("kernels/matrices.cu")
+        .for_both_vendors()
+        .or_prebuilt("kernels/prebuilt")
         .file("kernels/future.ptx")
         .clang_alone()
         .embed();

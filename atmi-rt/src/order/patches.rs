@@ -118,21 +118,25 @@ impl Patches {
     }
 
     #[inline(never)]
-    fn follow_neighbours(&mut self, at: usize, access: &mut Access<'_, impl Fn(Id) -> bool>) {
+    fn follow_neighbours(
+        &mut self,
+        at: usize,
+        access: &mut Access<'_, impl Fn(Id) -> bool + Copy>,
+    ) {
         let mut links = self.list[at].neighbours.take().unwrap_or_else(|| self.search(at));
         let is_new = self.list[at].last == 0;
         if is_new {
             self.introduce(at, &links);
         }
-        let writer = self.list[at].users.writer();
+        // The writer of this patch already follows all that came before it.
+        let (low, writer) = (access.low, self.list[at].users.writer());
         links.retain(|link| {
             let other = &mut self.list[link.at as usize];
             if other.generation != link.generation {
                 return false;
             }
-            // The writer of this patch already follows all that came before it.
-            if other.last >= writer {
-                other.users.precede(access);
+            if other.last >= low.max(writer) {
+                other.users.precede(&mut Access { low: low.max(writer), ..access.by_value() });
             }
             other.met += 1;
             if other.met == PATIENCE {
@@ -242,6 +246,18 @@ mod tests {
         let at = (0..=PATIENCE).map(|_| write(&mut patches, tile(64, [0, 8], [8, 8]))).max();
         assert_eq!(patches.list[at.unwrap()].neighbours.as_ref().map(Vec::len), Some(0));
         assert_eq!(patches.len(), 1);
+    }
+
+    #[test]
+    fn the_readers_of_a_halo_are_followed_once() {
+        let (mut patches, hint) = (Patches::default(), AtomicU32::new(0));
+        for id in 1..100 {
+            let (write, mut edges) = (id % 2 == 0, Vec::new());
+            let view = if write { tile(64, [1, 1], [8, 8]) } else { tile(64, [0, 0], [10, 10]) };
+            let mut access = Access { id, write, low: 1, done: |_| false, edges: &mut edges };
+            patches.add(&view, &hint, &mut access);
+            assert!(edges.iter().all(|&edge| edge + 2 >= id), "{id} follows {edges:?}");
+        }
     }
 
     #[test]

@@ -85,14 +85,17 @@ impl Users {
     }
 
     /// Gives `access` the edges that [`add`](Self::add) would, without noting it here.
-    #[inline]
+    #[inline(always)]
     pub fn precede(&self, access: &mut Access<'_, impl Fn(Id) -> bool>) {
         if !access.write {
             return access.follow([self.writer]);
         }
         let [first, second, third, fourth] = self.readers;
         access.follow([first.max(self.writer), second, third, fourth]);
-        self.earlier.iter().flat_map(|earlier| earlier.iter()).for_each(|&id| access.follow([id]));
+        if let Some(earlier) = self.earlier.as_deref() {
+            let low = access.low;
+            earlier.iter().rev().take_while(|&&id| id >= low).for_each(|&id| access.follow([id]));
+        }
     }
 
     pub fn are_done(&self, access: &Access<'_, impl Fn(Id) -> bool>) -> bool {

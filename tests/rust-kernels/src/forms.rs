@@ -1,6 +1,7 @@
 //! A kernel for each form of parameter.
 
 pub mod maths;
+pub mod matrices;
 
 use atmi::{Item, Pod, Zeroable};
 

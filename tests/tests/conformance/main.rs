@@ -42,6 +42,7 @@ mod failure;
 mod gate;
 mod grids;
 mod kernels;
+mod matrices;
 mod memory;
 mod mixed;
 mod models;

@@ -30,6 +30,7 @@ pub fn register(amd: &StandIn) {
     elementwise(amd);
     shaped(amd);
     special(amd);
+    crate::matrices::register(amd);
     crate::existing::kernels::register(amd);
 }
 

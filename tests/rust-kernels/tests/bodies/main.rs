@@ -29,6 +29,7 @@ macro_rules! checks {
 }
 
 mod forms;
+mod matrices;
 mod models;
 mod panics;
 mod printing;
