@@ -4,6 +4,7 @@ use crate::data::replicas::MOST_GPUS;
 use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result};
 use crate::gpu::Gpu;
+use crate::gpu::placement::notices::Notices;
 use crate::ranks::Joining;
 use crate::reports::{self, Reports};
 use crate::runtime::Runtime;
@@ -35,6 +36,7 @@ pub struct Builder {
     simulated: Option<(usize, usize)>,
     hsa_library: Option<PathBuf>,
     compute_units: BTreeMap<usize, Vec<u32>>,
+    queues: Option<usize>,
     memory_limit: Option<usize>,
     memory_limits: BTreeMap<usize, usize>,
     repeatable: Option<bool>,
@@ -73,6 +75,12 @@ impl Builder {
     /// `ATMI_HSA_LIBRARY`.
     pub fn hsa_library(self, path: impl Into<PathBuf>) -> Self {
         Builder { hsa_library: Some(path.into()), ..self }
+    }
+
+    /// Spreads each GPU's kernels over at most so many queues. With one, they never overlap. The
+    /// default is [`DeviceInfo::queues`](crate::DeviceInfo::queues).
+    pub fn gpu_queues(self, most: usize) -> Self {
+        Builder { queues: Some(most), ..self }
     }
 
     /// Confines the kernels on one AMD GPU to these compute units.
@@ -154,6 +162,9 @@ impl Builder {
         // The workers keep to the cores that this thread has when the pool is made.
         let own_cores = share.map(|share| &share.cores).filter(|cores| workers < cores.len());
         let _confined = own_cores.map(|cores| crate::affinity::confine(cores));
+        if self.queues == Some(0) {
+            return Err(setting("`gpu_queues` is 0, but a GPU needs one".into()));
+        }
         let pin = self.pin_workers.or(variables::switch("ATMI_PIN_WORKERS")?).unwrap_or(false);
         let pinned = if pin { crate::affinity::allowed_cores() } else { Vec::new() };
         let repeatable = self.repeatable.or(variables::switch("ATMI_REPEATABLE")?).unwrap_or(false);
@@ -165,12 +176,15 @@ impl Builder {
 
         let limits = self.memory_limits(devices.len())?;
         let gpu = |(index, device)| {
-            Gpu::new(index, device, self.compute_units.remove(&index), limits[index])
+            let mut gpu = Gpu::new(index, device, self.compute_units.remove(&index), limits[index]);
+            gpu.queues = self.queues.map_or(gpu.queues, |most| most.min(gpu.queues));
+            gpu
         };
         let gpus: Vec<Gpu> = devices.into_iter().enumerate().map(gpu).collect();
         let engine = Arc::new_cyclic(|me| Engine {
             pool: Pool::new(me.clone(), workers, pinned),
             gpu_info: gpus.iter().map(|gpu| gpu.device.info().clone()).collect(),
+            notices: Notices::new(!gpus.is_empty()),
             gpus,
             absent,
             careful: usize::from(recorder.is_some()).into(),

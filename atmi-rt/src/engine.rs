@@ -3,6 +3,7 @@
 use crate::error::{Error, ErrorKind, Result, Unseen};
 use crate::gpu::Gpu;
 use crate::gpu::executor::Executor;
+use crate::gpu::placement::notices::Notices;
 use crate::sched::Pool;
 use crate::scratch::Scratch;
 use crate::task::future::Lobby;
@@ -25,6 +26,7 @@ pub struct Engine {
     /// Set under the launch lock.
     pub closed: AtomicBool,
     pub repeatable: bool,
+    pub notices: Notices,
     /// Set if GPU tasks are compared with their CPU bodies.
     pub tolerance: Option<f64>,
     pub recorder: Option<Recorder>,

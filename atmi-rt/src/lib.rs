@@ -53,4 +53,4 @@ pub use task::group::TaskGroup;
 pub use task::handle::Task;
 pub use task::launch::Launch;
 pub use task::promise::Promise;
-pub use trace::{CopySummary, KernelSummary, Summary, Times, Trace};
+pub use trace::{CopySummary, Estimate, KernelSummary, Placement, Reason, Summary, Times, Trace};

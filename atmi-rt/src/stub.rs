@@ -2,6 +2,7 @@
 
 pub use crate::cuda::{call::HostFunction, views::Views};
 pub use crate::gpu::arguments::Encoder;
+pub use crate::gpu::placement::split::{Division, Unit};
 pub use crate::task::call::{Binding, Call, Each, Env, Mode, Repeat};
 pub use crate::task::kernel::{Form, GpuCode, Kernel, Listed};
 pub use {bytemuck, inventory};

@@ -5,7 +5,7 @@ use quote::quote;
 use syn::{Generics, Ident};
 
 use super::instances::Instance;
-use super::{bounds, code, cpu, gpu, host, output, slot};
+use super::{bounds, code, cpu, division, gpu, host, output, slot};
 use crate::ast::{Kernel, Parameter, Role, Runs};
 
 pub fn expand(kernel: &Kernel, generics: &Generics) -> TokenStream {
@@ -27,7 +27,7 @@ pub fn expand(kernel: &Kernel, generics: &Generics) -> TokenStream {
     let scratch = kernel.has(|role| matches!(role, Role::Scratch));
     let context = kernel.has(|role| matches!(role, Role::Context));
     let reduced = kernel.reductions().map(|(_, buffer)| &buffer.element);
-    let run = cpu::run(kernel, generics);
+    let (run, division) = (cpu::run(kernel, generics), division::expand(kernel));
     let (encode, bind) = (gpu::encode(kernel), host::bind(kernel));
 
     // SAFETY of the generated code:
@@ -67,6 +67,7 @@ pub fn expand(kernel: &Kernel, generics: &Generics) -> TokenStream {
             }
 
             #repeat
+            #division
             #encode
             #bind
         }

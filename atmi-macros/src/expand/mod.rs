@@ -12,6 +12,7 @@ mod bounds;
 mod call;
 mod cpu;
 mod device;
+mod division;
 mod gpu;
 mod host;
 mod instances;

@@ -95,6 +95,7 @@ impl Claim {
         self.granted = true;
         let (storage, elements) = (self.view.storage(), self.view.footprint());
         storage.check(elements, self.mode).map_err(Error::seen)?;
+        storage.note_host_use(self.view.len(), self.mode);
         storage.bring_home(elements, self.mode).map_err(Error::seen)?;
         if self.mode == Mode::Overwrite {
             storage.heal(elements);

@@ -5,6 +5,7 @@ use super::footprint::Footprint;
 use super::replicas::Replicas;
 use crate::engine::Engine;
 use crate::error::{Error, Result};
+use crate::gpu::placement::usage::Usage;
 use crate::order::Regions;
 use crate::sched::frame::Frame;
 use crate::sched::log::Locked;
@@ -54,6 +55,7 @@ pub struct Storage {
     pub base: *mut u8,
     pub element: Layout,
     pub origin: Origin,
+    pub usage: Usage,
     poison: OnceLock<Box<Mutex<Poison>>>,
     /// If it is distributed over ranks. This keeps its memory.
     pub mark: Option<crate::ranks::Mark>,
@@ -76,6 +78,7 @@ impl Storage {
             base: memory.cast(),
             element: Layout::new::<T>(),
             origin,
+            usage: Usage::default(),
             poison: OnceLock::new(),
             mark: None,
         };
@@ -151,6 +154,12 @@ impl Storage {
                 task.unwrap_or(0),
             )
         })
+    }
+
+    /// Tells placement of a use of so many elements that could only be the host's.
+    #[inline]
+    pub fn note_host_use(&self, elements: usize, mode: Mode) {
+        self.usage.note_host(&self.engine.notices, elements * self.element.size(), mode);
     }
 
     fn change_poison(&self, change: impl FnOnce(&mut Poison)) {

@@ -105,7 +105,10 @@ impl<'a> Pipeline<'a> {
         let mut grid = *grid;
         let mut local_bytes = job.extras.as_ref().map_or(0, |extras| extras.local_bytes);
         if code.form != Form::Foreign {
-            let seen = if code.form == Form::Items { grid } else { *job.grid() };
+            // A part of a split launch may have fewer threads than its grid has items.
+            let whole = *job.grid();
+            let seen =
+                if code.form == Form::Items { Grid { size: whole.size, ..grid } } else { whole };
             let workspace = self.workspace(work)?;
             let report = Report::new(self.gpu, &mut self.slabs, code, seen)?;
             let header = Header::new(

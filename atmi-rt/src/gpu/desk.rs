@@ -1,13 +1,12 @@
 //! The executor's loop. It owns each task that may run on a GPU, from its launch to its end.
 
 use super::code::Catalogue;
-use super::commit::Estimate;
 use super::executor::{Message, Postman};
 use super::judge::Verdict;
 use super::line::Line;
-use super::model::{Key, Model};
+use super::model::Model;
 use super::pipeline::{Mark, Pipeline};
-use super::place::{self, Booking};
+use super::placement::Placer;
 use super::supply::{Agenda, Supplies};
 use super::table::Table;
 use crate::engine::Engine;
@@ -19,7 +18,6 @@ use crate::sched::wakers::waker;
 use crate::sync::prefetch_write;
 use crate::task::run::Job;
 use crossbeam_channel::Receiver;
-use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use std::cmp::Reverse;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -66,13 +64,10 @@ pub struct Desk<'a> {
     pub agenda: Agenda,
     pub tasks: Table<Stage>,
     ready: Line,
-    undecided: Line,
+    pub undecided: Line,
     pub stations: Vec<Station<'a>>,
     pub model: Model,
-    /// The estimated nanoseconds of the tasks that it has given to the CPU.
-    pub cpu_load: u64,
-    /// The kernels and GPUs that have been reported as unfit for each other.
-    pub reported: FxHashSet<(u64, usize)>,
+    pub placer: Placer,
     /// Dropped after the queues.
     pub catalogue: Catalogue,
 }
@@ -84,7 +79,8 @@ impl<'a> Desk<'a> {
             supplies: Supplies::default(),
             line: Line::default(),
         };
-        let (ready, undecided, model, cpu_load, reported, catalogue) = Default::default();
+        let (ready, undecided, catalogue) = Default::default();
+        let (placer, model) = Placer::new(engine);
         let stations = engine.gpus.iter().map(station).collect();
         Desk {
             engine,
@@ -95,8 +91,7 @@ impl<'a> Desk<'a> {
             undecided,
             stations,
             model,
-            cpu_load,
-            reported,
+            placer,
             catalogue,
         }
     }
@@ -113,6 +108,7 @@ impl<'a> Desk<'a> {
             }
             let now = Instant::now();
             self.stations.iter_mut().for_each(|station| station.pipeline.set_time(now));
+            self.keep_time(now);
             active |= self.place_some();
             let poll = self.stations.iter().all(|s| now - polled >= s.pipeline.poll_interval());
             polled = if poll { now } else { polled };
@@ -156,10 +152,7 @@ impl<'a> Desk<'a> {
                 self.make_ready(id);
             }
             Message::Retry(id) => self.make_ready(id),
-            Message::RanOnCpu { key, estimate, time } => {
-                self.cpu_load -= estimate;
-                self.model.note_cpu_time(key, time);
-            }
+            Message::RanOnCpu { key, load, time } => self.note_cpu_end(key, load, time),
             Message::Stop => return false,
         }
         true
@@ -239,26 +232,19 @@ impl<'a> Desk<'a> {
         let Some(task) = self.unplaced(id) else { return true };
         // SAFETY: the desk owns the task, and has a job of an unplaced one only here.
         let mut job = unsafe { Job::new(self.engine, task) };
-        let (pool, weight) = (&self.engine.pool, place::weight_of(&job));
-        let key = Key::new(job.kernel().serial(), weight);
-        let verdict = self.judge(&mut job, key, weight);
+        let (pool, verdict) = (&self.engine.pool, self.judge(&mut job));
         let decided = !matches!(verdict, Verdict::Undecided);
         let was = match verdict {
-            Verdict::Cpu(failure) => {
-                if failure.is_none() {
-                    place::note_quickness(job.kernel(), weight, self.model.cpu_time(key));
-                    let (postman, (estimate, _)) =
-                        (self.postman.clone(), self.model.launch(key, weight, Place::Cpu));
-                    self.cpu_load += estimate;
-                    job.extras().booking = Some(Booking { postman, key, estimate, time: None });
-                }
-                job.extras().failure = failure;
+            Verdict::Cpu => {
                 job.hand_to_cpu();
                 self.tasks.remove(&id)
             }
-            Verdict::Gpu(gpu, way, after) => {
-                let (cost, measure) = self.model.launch(key, weight, Place::Gpu(gpu));
-                let estimate = Estimate { cost, sample: measure.then_some(key) };
+            Verdict::Ended => {
+                job.extras = None;
+                pool.finish(job.task);
+                self.tasks.remove(&id)
+            }
+            Verdict::Gpu(gpu, way, after, estimate) => {
                 let Station { pipeline, supplies, .. } = &mut self.stations[gpu];
                 let mark = pipeline.commit(
                     self.engine,

@@ -23,7 +23,7 @@ pub enum Message {
     Retry(Id),
     RanOnCpu {
         key: Key,
-        estimate: u64,
+        load: u64,
         time: Option<Duration>,
     },
     Stop,

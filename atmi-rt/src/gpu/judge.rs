@@ -3,19 +3,20 @@
 //! A task is placed when each predecessor is done or queued on a GPU. It is queued at once if
 //! those are all on the GPU that it goes to, and otherwise when the others are done.
 
-use super::commit::Marks;
-use super::desk::{Desk, Stage, Station};
-use super::model::{Key, Offer};
+use super::commit::{Estimate, Marks};
+use super::desk::{Desk, Stage};
+use super::model::Key;
 use super::pipeline::Mark;
 use super::place::{self, Way};
-use super::{review, supply};
+use super::placement::{Choice, Refused, Sketch};
+use super::review;
 use crate::cuda::call::Progress;
 use crate::error::{Error, Result};
 use crate::place::Place;
 use crate::sched::Id;
 use crate::task::run::Job;
+use crate::trace::Reason;
 use smallvec::SmallVec;
-use std::cmp::Reverse;
 
 /// What became of a task that was looked at.
 #[expect(clippy::large_enum_variant, reason = "it is never stored")]
@@ -26,138 +27,199 @@ pub enum Verdict {
     After(Id),
     /// It is too early to choose.
     Undecided,
-    Cpu(Option<Error>),
+    Cpu,
     NoRoom(usize),
     /// It waits for its data, and will be made ready again.
     Hungry,
-    Gpu(usize, Way, Marks),
+    Gpu(usize, Way, Marks, Estimate),
+    /// Its parts have run, and it has their outcome.
+    Ended,
+}
+
+impl Verdict {
+    /// A worker fails it, after its predecessors.
+    pub fn failed(job: &mut Job<'_>, error: Error) -> Verdict {
+        job.extras().failure = Some(error);
+        Verdict::Cpu
+    }
+}
+
+/// The predecessors of a task that are not done.
+pub struct Earlier {
+    /// With their GPUs.
+    pub queued: SmallVec<[(Id, usize, Mark); 8]>,
+    /// One that is not on a GPU.
+    pub unfinished: Option<Id>,
+}
+
+impl Earlier {
+    pub fn is_done(&self) -> bool {
+        self.queued.is_empty() && self.unfinished.is_none()
+    }
 }
 
 impl<'a> Desk<'a> {
-    pub fn judge(&mut self, job: &mut Job<'a>, key: Key, weight: u64) -> Verdict {
-        let engine = self.engine;
-        let mut queued = SmallVec::<[(Id, usize, Mark); 8]>::new();
-        for &earlier in job.edges() {
-            match self.tasks.get(&earlier) {
-                Some(&Stage::Queued(gpu, mark)) => queued.push((earlier, gpu, mark)),
-                Some(Stage::Unplaced(..)) => return Verdict::Behind(earlier),
-                None if engine.pool.log.slots.is_done(earlier) => {}
-                None => return Verdict::After(earlier),
+    pub fn judge(&mut self, job: &mut Job<'a>) -> Verdict {
+        if let Some(verdict) = self.join_parts(job) {
+            return verdict;
+        }
+        let is_free = job.extras().place == Place::Any;
+        if is_free {
+            self.note_arrival(job);
+        }
+        let mut earlier = Earlier { queued: SmallVec::new(), unfinished: None };
+        for &id in job.edges() {
+            match self.tasks.get(&id) {
+                Some(&Stage::Queued(gpu, mark)) => earlier.queued.push((id, gpu, mark)),
+                Some(Stage::Unplaced(..)) => return Verdict::Behind(id),
+                None if self.engine.pool.log.slots.is_done(id) => {}
+                None if is_free => earlier.unfinished = Some(id),
+                None => return Verdict::After(id),
             }
         }
+        self.forget_promise(job.task.id);
+        let sketch = self.sketch(job);
+        let verdict = match is_free {
+            true => self.judge_free(job, sketch, &earlier),
+            false => self.judge_fixed(job, sketch.key, &earlier),
+        };
+        if matches!(verdict, Verdict::After(_) | Verdict::Cpu) {
+            // The host will wait for these, so their ends must not hide behind later work.
+            earlier
+                .queued
+                .iter()
+                .for_each(|&(_, gpu, mark)| self.stations[gpu].pipeline.expect(mark));
+        }
+        verdict
+    }
 
-        let asked = job.extras().place;
-        let inputs_ready = queued.iter().map(|&(_, gpu, _)| self.stations[gpu].pipeline.load).max();
-        let chosen = match asked {
-            Place::Any if let Some(gpu) = self.bound_to(job.task.id) => Ok(Some(Place::Gpu(gpu))),
-            Place::Any => self.choose(job, key, weight, inputs_ready.unwrap_or(0)),
-            _ => Ok(Some(asked)),
-        };
-        let index = match chosen {
-            Ok(Some(Place::Gpu(index))) => index,
-            Ok(Some(_)) => return Verdict::Cpu(None),
-            Ok(None) => return Verdict::Undecided,
-            Err(error) => return Verdict::Cpu(Some(error)),
-        };
+    fn judge_fixed(&mut self, job: &mut Job<'a>, key: Key, earlier: &Earlier) -> Verdict {
+        let (place, whole) =
+            (job.extras().place, job.extras().part().map(|it| (it.whole, it.has_cpu)));
+        let reason = whole.map_or(Reason::Fixed, |(of, _)| Reason::Part { of });
+        self.note_tied(job);
+        match (self.send_to(job, (place, key, reason), earlier), place) {
+            (Ok(verdict), _) => verdict,
+            // The program did not ask for that GPU.
+            (Err(error), Place::Gpu(gpu)) if whole.is_some_and(|(_, has_cpu)| has_cpu) => {
+                self.model.note_refusal(key, gpu);
+                self.report(job, gpu, &error);
+                self.send_to_cpu(job, key, reason)
+            }
+            (Err(error), _) => Verdict::failed(job, error),
+        }
+    }
+
+    /// Asking whether a GPU can run the task starts it, so only the chosen one is asked.
+    fn judge_free(&mut self, job: &mut Job<'a>, sketch: Sketch, earlier: &Earlier) -> Verdict {
+        let (mut refused, mut refusals) = (Refused::new(), Vec::<(usize, Error)>::new());
+        loop {
+            let bound = self.bound_to(job.task.id);
+            let bound =
+                bound.and_then(|gpu| Some((gpu, self.way_for(job, sketch.key, gpu, &refused)?)));
+            let choice = match bound {
+                Some((gpu, key)) => Choice::At(Place::Gpu(gpu), key, Reason::Sooner),
+                None => self.choose(job, sketch, earlier, &refused),
+            };
+            if !matches!(choice, Choice::Nowhere) {
+                refusals.drain(..).for_each(|(gpu, error)| self.report(job, gpu, &error));
+            }
+            let (place, key, reason) = match choice {
+                Choice::At(place, key, reason) => (place, key, reason),
+                Choice::After(id) => return Verdict::After(id),
+                Choice::Later => return Verdict::Undecided,
+                Choice::Split(shares) => match self.split(job, sketch, &shares) {
+                    Some(verdict) => return verdict,
+                    None => continue,
+                },
+                Choice::Nowhere => {
+                    return Verdict::failed(job, refusals.pop().expect("a GPU has refused it").1);
+                }
+            };
+            let (error, gpu) = match (self.send_to(job, (place, key, reason), earlier), place) {
+                (Ok(verdict), _) => return verdict,
+                (Err(error), Place::Gpu(gpu)) => (error, gpu),
+                (Err(_), _) => unreachable!("the CPU refuses nothing"),
+            };
+            self.model.note_refusal(key, gpu);
+            refused.push((gpu, key.way));
+            if self.way_for(job, sketch.key, gpu, &refused).is_none() {
+                refusals.push((gpu, error));
+            }
+        }
+    }
+
+    /// An error if the place cannot run it.
+    #[inline]
+    fn send_to(
+        &mut self,
+        job: &mut Job<'a>,
+        (place, key, reason): (Place, Key, Reason),
+        earlier: &Earlier,
+    ) -> Result<Verdict> {
+        let Place::Gpu(gpu) = place else { return Ok(self.send_to_cpu(job, key, reason)) };
+        let id = job.task.id;
+        let explanation =
+            self.bound_to(id).is_none().then(|| self.explain(job, key, place, reason)).flatten();
+        let verdict = self.try_gpu(job, gpu, key, earlier)?;
+        match verdict {
+            Verdict::Gpu(..) => self.record(explanation),
+            Verdict::Hungry => {
+                self.promise(id, key, gpu);
+                self.record(explanation);
+            }
+            _ => {}
+        }
+        Ok(verdict)
+    }
+
+    fn send_to_cpu(&mut self, job: &mut Job<'a>, key: Key, reason: Reason) -> Verdict {
+        self.record(self.explain(job, key, Place::Cpu, reason));
+        if reason != Reason::Settled {
+            self.book_cpu(job, key);
+        }
+        // It was a GPU's, if anything.
+        job.extras().implementation = None;
+        Verdict::Cpu
+    }
+
+    #[inline]
+    fn try_gpu(
+        &mut self,
+        job: &mut Job<'a>,
+        index: usize,
+        key: Key,
+        earlier: &Earlier,
+    ) -> Result<Verdict> {
+        let (engine, queued) = (self.engine, &earlier.queued);
         if let Some(&(earlier, ..)) = queued.iter().find(|&&(_, gpu, _)| gpu != index) {
-            return Verdict::After(earlier);
+            return Ok(Verdict::After(earlier));
         }
+        if !self.stations[index].has_room() {
+            return Ok(Verdict::NoRoom(index));
+        }
+        let implementation = self.chooses_way(job, key).then_some(key.way as usize);
         let (station, gpu) = (&mut self.stations[index], &engine.gpus[index]);
-        if !station.has_room() {
-            return Verdict::NoRoom(index);
-        }
-        let way = place::way_on(gpu, job, &mut self.catalogue);
-        let is_rust = || way.as_ref().is_ok_and(Way::is_rust);
+        let way = place::way_on(gpu, job, implementation, &mut self.catalogue)?;
         for &(earlier, _, mark) in queued.iter().rev() {
             if engine.tolerance.is_some() {
-                return Verdict::After(earlier);
+                return Ok(Verdict::After(earlier));
             }
-            if station.pipeline.is_doubtful(mark) && !review::may_follow_doubt(engine, is_rust()) {
+            if station.pipeline.is_doubtful(mark)
+                && !review::may_follow_doubt(engine, way.is_rust())
+            {
                 match station.pipeline.clear_doubt(mark) {
-                    Progress::Calling => return Verdict::Undecided,
-                    Progress::Running => return Verdict::After(earlier),
+                    Progress::Calling => return Ok(Verdict::Undecided),
+                    Progress::Running => return Ok(Verdict::After(earlier)),
                     Progress::Known => {}
                 }
             }
         }
         let mut after: Marks = queued.iter().map(|&(.., mark)| mark).collect();
-        let provided = way.and_then(|way| {
-            self.stations[index].pipeline.open().map_err(|error| gpu.error(error))?;
-            Ok(self
-                .provide(job, index, way.workspace(job).unwrap_or(0), &mut after)?
-                .then_some(way))
-        });
-        match provided {
-            Ok(Some(way)) => Verdict::Gpu(index, way, after),
-            Ok(None) => Verdict::Hungry,
-            Err(error) if asked == Place::Any && may_use_cpu(job) => {
-                self.report(job, index, &error);
-                Verdict::Cpu(None)
-            }
-            Err(error) => Verdict::Cpu(Some(error)),
-        }
+        station.pipeline.open().map_err(|error| gpu.error(error))?;
+        Ok(match self.provide(job, index, way.workspace(job).unwrap_or(0), &mut after)? {
+            true => Verdict::Gpu(index, way, after, self.book_gpu(job.task.id, key, index)),
+            false => Verdict::Hungry,
+        })
     }
-
-    /// None if it is better to decide later. No place can start the task before `inputs_ready`.
-    fn choose(
-        &mut self,
-        job: &Job<'a>,
-        key: Key,
-        weight: u64,
-        inputs_ready: u64,
-    ) -> Result<Option<Place>> {
-        let (engine, cores) = (self.engine, self.engine.pool.width());
-        let cpu = may_use_cpu(job).then(|| Offer {
-            place: Place::Cpu,
-            transfer: place::transfer_time(engine, job, None),
-            backlog: inputs_ready.max(self.cpu_load / cores as u64),
-            is_behind: engine.pool.backlog() > 0,
-        });
-        let mut offers: Vec<_> = cpu.into_iter().collect();
-        for Station { pipeline, .. } in &self.stations {
-            let (gpu, is_behind) = (pipeline.gpu, !pipeline.is_idle());
-            let transfer = place::transfer_time(engine, job, Some(gpu));
-            offers.push(Offer {
-                place: Place::Gpu(gpu.index),
-                transfer,
-                backlog: inputs_ready.max(pipeline.load),
-                is_behind,
-            });
-        }
-        // Asking whether a GPU can run the task starts it, so only the chosen one is asked.
-        let mut refusal = None;
-        while !offers.is_empty() {
-            let first_gpu =
-                offers.iter().map(|offer| offer.place).max_by_key(|&place| match place {
-                    Place::Gpu(index) => Some(Reverse(index)),
-                    _ => None,
-                });
-            let chosen = match engine.repeatable || offers.len() == 1 {
-                true => first_gpu,
-                false => self.model.choose(key, weight, &offers, cores),
-            };
-            let Some(Place::Gpu(index)) = chosen else { return Ok(chosen) };
-            let gpu = &engine.gpus[index];
-            let fits = supply::check_size(engine, gpu, job);
-            let way = fits.and_then(|()| place::way_on(gpu, job, &mut self.catalogue));
-            let Err(error) = way else { return Ok(chosen) };
-            offers.retain(|offer| Some(offer.place) != chosen);
-            if !offers.is_empty() {
-                self.report(job, index, &error);
-            }
-            refusal = Some(error);
-        }
-        Err(refusal.expect("a placed task has a GPU to try"))
-    }
-
-    /// Nothing falls back silently.
-    fn report(&mut self, job: &Job<'_>, gpu: usize, error: &Error) {
-        if self.reported.insert((job.kernel().serial(), gpu)) {
-            eprintln!("atmi: `{}` runs elsewhere, because {error}", job.kernel().name);
-        }
-    }
-}
-
-fn may_use_cpu(job: &Job<'_>) -> bool {
-    job.kernel().has_cpu && job.extras.as_ref().is_none_or(|extras| extras.implementation.is_none())
 }

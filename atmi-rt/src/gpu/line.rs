@@ -36,6 +36,10 @@ impl Line {
         }
     }
 
+    pub fn len(&self) -> usize {
+        self.plain.len() + self.others.len()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.peek().is_none()
     }

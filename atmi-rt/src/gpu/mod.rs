@@ -12,6 +12,7 @@ pub mod memory;
 mod model;
 pub mod pipeline;
 pub mod place;
+pub mod placement;
 mod plan;
 pub mod pool;
 mod repeat;
@@ -36,6 +37,8 @@ pub struct Gpu {
     pub device: Arc<dyn Device>,
     pub ran: AtomicU64,
     compute_units: Option<Vec<u32>>,
+    /// Those that its kernels are spread over.
+    pub queues: usize,
     /// The most bytes of its memory that the runtime may have.
     pub limit: usize,
     pool: Mutex<pool::Pool>,
@@ -56,8 +59,10 @@ impl Gpu {
     ) -> Self {
         let (ran, pool, trimming, movers, channels, loss, is_broken) = Default::default();
         let limit = limit.unwrap_or(usize::MAX).min(device.info().memory as usize);
+        let queues = device.info().queues.clamp(1, plan::MOST_QUEUES);
         Gpu {
             index,
+            queues,
             device,
             ran,
             compute_units,

@@ -1,89 +1,24 @@
 //! Which places can run a task, and what each would cost.
 
 use super::code::{Code, Found};
-use super::executor::{Message, Postman};
-use super::model::{GPU_OVERHEAD, Key};
+use super::placement::split::Window;
 use super::review::Reporting;
 use super::{ALIGNMENT, Gpu};
 use crate::data::storage::{Origin, Storage};
 use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result};
-use crate::task::call::{Binding, Mode};
+use crate::task::call::Mode;
 use crate::task::extras::Extras;
-use crate::task::kernel::{Form, Kernel, OnGpu};
+use crate::task::kernel::{Form, OnGpu};
 use crate::task::run::Job;
 use atmi_device::Function;
 use atmi_kernel::Grid;
 use atmi_kernel::wire::row_threads;
-use std::cell::Cell;
 use std::rc::Rc;
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
 
-/// One quick launch in this many is placed and timed all the same.
-const RECHECK: u32 = 64;
-
-/// A task that the executor has given to the CPU. Dropping it tells the executor.
-pub struct Booking {
-    pub(super) postman: Postman,
-    pub(super) key: Key,
-    pub(super) estimate: u64,
-    pub(super) time: Option<Duration>,
-}
-
-impl Booking {
-    pub fn close(mut self, time: Option<Duration>) {
-        self.time = time;
-    }
-}
-
-impl Drop for Booking {
-    fn drop(&mut self) {
-        self.postman.send(Message::RanOnCpu {
-            key: self.key,
-            estimate: self.estimate,
-            time: self.time,
-        });
-    }
-}
-
-fn weight(bytes: impl Iterator<Item = usize>, grid: Option<&Grid>) -> u64 {
-    bytes.chain(grid.map(Grid::items)).fold(0, |sum, part| sum.saturating_add(part as u64))
-}
-
-pub fn weight_of(job: &Job<'_>) -> u64 {
-    let bytes = job
-        .record
-        .operands()
-        .iter()
-        .map(|operand| operand.len() * operand.storage().element.size());
-    weight(bytes, job.extras.as_ref().and_then(|extras| extras.grid.as_ref()))
-}
-
-/// Whether a launch is so quick on the CPU, where its data is, that placing it would cost more.
-pub fn stays_on_cpu(
-    engine: &Engine,
-    kernel: &Kernel,
-    bindings: &[Binding<'_>],
-    extras: &Extras,
-) -> bool {
-    thread_local!(static SKIPPED: Cell<u32> = const { Cell::new(0) });
-    let at_home =
-        |binding: &Binding<'_>| binding.view.storage().replicas().is_none_or(|r| !r.is_tracked());
-    let weight = weight(bindings.iter().map(|binding| binding.view.size()), extras.grid.as_ref());
-    let quick = weight < kernel.quick_below.load(Relaxed) && bindings.iter().all(at_home);
-    quick && !engine.repeatable && SKIPPED.replace((SKIPPED.get() + 1) % RECHECK) != 0
-}
-
-/// Updates what [`stays_on_cpu`] reads.
-pub fn note_quickness(kernel: &Kernel, weight: u64, cpu_time: Option<u64>) {
-    match cpu_time {
-        Some(time) if time < GPU_OVERHEAD => {
-            kernel.quick_below.fetch_max(weight.saturating_add(1), Relaxed)
-        }
-        Some(_) => kernel.quick_below.fetch_min(weight, Relaxed),
-        None => 0,
-    };
+/// The bytes of a task's buffers.
+pub fn bytes_of(job: &Job<'_>) -> usize {
+    job.record.operands().iter().map(super::placement::bytes_of).sum()
 }
 
 /// Whether a GPU uses the host's memory itself.
@@ -152,8 +87,14 @@ impl Way {
     }
 }
 
-/// Checks a task against what a GPU can do.
-pub fn way_on(gpu: &Gpu, job: &Job<'_>, catalogue: &mut super::code::Catalogue) -> Result<Way> {
+/// Checks a task against what a GPU can do. Unless the task or `chosen` names an implementation, it
+/// is the first that applies.
+pub fn way_on(
+    gpu: &Gpu,
+    job: &Job<'_>,
+    chosen: Option<usize>,
+    catalogue: &mut super::code::Catalogue,
+) -> Result<Way> {
     gpu.loss().cloned().map_or(Ok(()), Err)?;
     let (kernel, extras) = (job.kernel(), job.extras.as_deref().expect("a placed task has extras"));
     let unfit = |why: String| {
@@ -174,7 +115,7 @@ pub fn way_on(gpu: &Gpu, job: &Job<'_>, catalogue: &mut super::code::Catalogue) 
         }
         OnGpu::Copy | OnGpu::Fill | OnGpu::Prefetch => Ok(Way::Transfer),
         OnGpu::Embedded(_) | OnGpu::Assembled(_) => {
-            let code = match catalogue.find(gpu, kernel, extras.implementation)? {
+            let code = match catalogue.find(gpu, kernel, extras.implementation.or(chosen))? {
                 Found::Code(code) => code,
                 Found::Host(index) => return Ok(Way::Host(index)),
             };
@@ -195,8 +136,11 @@ fn threads(form: Form, grid: &Grid) -> Grid {
 
 /// The grid with a group that the code takes, within the device's limits.
 fn fit(gpu: &Gpu, job: &Job<'_>, code: &Code, extras: &Extras) -> Result<Grid, String> {
-    let (mut grid, info, function) =
-        (threads(code.form, job.grid()), gpu.device.info(), &code.function);
+    let mut own = *job.grid();
+    if let Some(&Window { end: (axis, end), .. }) = extras.window() {
+        own.size[axis] = end;
+    }
+    let (mut grid, info, function) = (threads(code.form, &own), gpu.device.info(), &code.function);
     let traits = job.record.vtable().traits;
     let items = |group: [usize; 3]| {
         group.iter().fold(1usize, |items, &extent| items.saturating_mul(extent))

@@ -4,6 +4,7 @@ use super::pace::Pace;
 use super::script::Ran;
 use super::sequence::{Sequence, Step};
 use crate::error::{Error, Result};
+use crate::gpu::placement::launcher::route;
 use crate::patience::Patience;
 use crate::runtime::Runtime;
 use crate::sched::Until;
@@ -95,7 +96,7 @@ fn launch(
         _ => None,
     });
     let bindings: SmallVec<[_; 8]> = sequence.bindings(step).collect();
-    submit::keep_quick_on_cpu(&runtime.engine, step.call.kernel(), &bindings, &mut extras);
+    route(&runtime.engine, (step.call.kernel(), &step.call.vtable.traits), &bindings, &mut extras);
     call.give(|payload| {
         submit::general(runtime, payload, &bindings, &mut extras, Manner::NeverBlocking, |locked| {
             locked.edges.extend(launched_among(fates, &step.edges).map(|event| event.id));

@@ -7,6 +7,7 @@ use crate::cuda::call::HostFunction;
 use crate::data::view::{RawView, View};
 use crate::error::Result;
 use crate::gpu::arguments::Encoder;
+use crate::gpu::placement::split::Division;
 use atmi_kernel::{Grid, ReductionNeeds};
 use std::ops::Range;
 
@@ -123,6 +124,8 @@ pub unsafe trait Call: Send + Sized + 'static {
     const CONTEXT: bool = false;
     /// Whether it can be recorded.
     const REPEAT: Repeat = Repeat::Never("its arguments cannot be cloned");
+    /// How a launch can be split between places, if at all.
+    const DIVISION: Option<Division> = None;
 
     /// The kernel, which outlives the task.
     fn kernel(&self) -> &Kernel;
@@ -145,6 +148,9 @@ pub unsafe trait Call: Send + Sized + 'static {
         unsafe { std::ptr::read(self) }
     }
 
+    /// Makes the lengths that it carries those of a part's buffers, given by their numbers.
+    fn shorten(&mut self, _lengths: &dyn Fn(usize) -> usize) {}
+
     /// Gives each GPU argument, in order.
     fn encode(&self, _encoder: &mut Encoder<'_>) {}
 
@@ -162,6 +168,8 @@ pub(crate) struct Surroundings<'a> {
     pub scratch: *mut [u8],
     /// The index of the chosen CPU implementation.
     pub implementation: usize,
+    /// The runs of the body that are its own, if it is a part of a split launch.
+    pub units: Option<&'a Range<usize>>,
     /// Wraps each part of a spread task, when it is traced.
     pub trace_part: Option<&'a TracePart<'a>>,
 }
@@ -170,7 +178,15 @@ impl<'a> Surroundings<'a> {
     /// For a body that needs only its grid.
     pub fn bare(kernel: &'a Kernel, grid: &'a Grid) -> Self {
         let scratch = std::ptr::slice_from_raw_parts_mut(std::ptr::dangling_mut(), 0);
-        Surroundings { kernel, grid, context: None, scratch, implementation: 0, trace_part: None }
+        Surroundings {
+            kernel,
+            grid,
+            context: None,
+            scratch,
+            implementation: 0,
+            units: None,
+            trace_part: None,
+        }
     }
 }
 
@@ -205,9 +221,14 @@ impl Env<'_> {
         self.surroundings.expect("the call asked for scratch").scratch
     }
 
-    /// Calls `body` on disjoint ranges that cover `0..units`, over the cores.
+    /// Calls `body` on disjoint ranges that cover `0..units`, or this part of them, over the cores.
     pub fn spread(&self, units: usize, body: &(dyn Fn(Range<usize>) + Sync)) {
-        self.spread_share(units, units, body);
+        match self.surroundings.and_then(|around| around.units) {
+            None => self.spread_share(units, units, body),
+            Some(own) => self.spread_share(own.len(), units, &|range| {
+                body(own.start + range.start..own.start + range.end)
+            }),
+        }
     }
 
     /// Like [`spread`](Self::spread), for `units` of the task's `all`.

@@ -4,7 +4,9 @@ use super::event::Event;
 use super::group::Membership;
 use super::kernel::Kernel;
 use crate::error::Error;
-use crate::gpu::place::Booking;
+use crate::gpu::placement::Look;
+use crate::gpu::placement::launcher::Booking;
+use crate::gpu::placement::split::{Cut, Part, Window};
 use crate::place::Place;
 use crate::replay::sequence::Sequence;
 use crate::sched::Id;
@@ -39,12 +41,26 @@ pub struct Extras {
     pub failure: Option<Error>,
     /// Keeps an assembled kernel alive.
     pub kernel: Option<Arc<Kernel>>,
-    pub booking: Option<Booking>,
+    pub look: Look,
+    pub booking: Option<Box<Booking>>,
+    pub cut: Option<Box<Cut>>,
     /// What it runs, if it is a replay.
     pub replay: Option<Arc<Sequence>>,
 }
 
 impl Extras {
+    /// What it is of a launch that was split.
+    #[inline]
+    pub fn part(&self) -> Option<&Part> {
+        let Cut::Part(part) = self.cut.as_deref()? else { return None };
+        Some(part)
+    }
+
+    #[inline]
+    pub fn window(&self) -> Option<&Window> {
+        self.part()?.window.as_ref()
+    }
+
     /// The settings of a recorded launch, for one replay of it.
     pub fn again(&self) -> Extras {
         Extras {
@@ -54,6 +70,7 @@ impl Extras {
             failure: None,
             kernel: self.kernel.clone(),
             booking: None,
+            cut: None,
             replay: None,
             ..*self
         }

@@ -86,8 +86,6 @@ pub struct Kernel {
     pub(crate) has_gpu: bool,
     pub(crate) on_gpu: OnGpu,
     pub(crate) item_cost: ItemCost,
-    /// Launches lighter than this have run faster on the CPU than a GPU could start them.
-    pub(crate) quick_below: AtomicU64,
     serial: AtomicU64,
 }
 
@@ -109,12 +107,13 @@ impl Kernel {
         has_gpu: bool,
         on_gpu: OnGpu,
     ) -> Kernel {
-        let (quick_below, serial) = (AtomicU64::new(0), AtomicU64::new(0));
+        let serial = AtomicU64::new(0);
         let item_cost = ItemCost::new();
-        Kernel { name, buffers, has_cpu, has_gpu, on_gpu, item_cost, quick_below, serial }
+        Kernel { name, buffers, has_cpu, has_gpu, on_gpu, item_cost, serial }
     }
 
     /// Tells it from every other kernel that the process has had. An address could be reused.
+    #[inline]
     pub(crate) fn serial(&self) -> u64 {
         static NEXT: AtomicU64 = AtomicU64::new(1);
         if self.serial.load(Relaxed) == 0 {

@@ -139,7 +139,12 @@ impl<'a, C: Call, B: AsRef<[Binding<'a>]>> Launch<'a, C, B> {
         let (kernel, engine) = (self.call.kernel(), &*runtime.engine);
         let on_cpu = self.settings.keep_on_cpu(kernel, engine);
         let plain = !(C::PER_ITEM || C::SCRATCH || C::CONTEXT) && self.settings.are_plain();
-        if !(plain && on_cpu && runtime.is_plain && !Frame::is_inside_any()) {
+        let is_settled = || {
+            self.settings.place == Place::Any
+                && kernel.has_cpu
+                && crate::gpu::placement::launcher::is_plain(engine, kernel, self.bindings.as_ref())
+        };
+        if !(plain && runtime.is_plain && !Frame::is_inside_any() && (on_cpu || is_settled())) {
             return self.submit(runtime, Manner::Blocking, Some(Location::caller()));
         }
         // They are empty, which the compiler does not see.

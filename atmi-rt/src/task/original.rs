@@ -1,6 +1,7 @@
 //! A call's by-value arguments, kept outside the log so that they can be launched many times.
 
 use super::kernel::Kernel;
+use super::record::Operand;
 use super::stored::{Erased, VTable};
 use crate::error::{Error, Result};
 use smallvec::SmallVec;
@@ -44,11 +45,25 @@ impl Original {
         unsafe { &*(self.vtable.kernel)(self.payload()) }
     }
 
+    /// # Safety
+    ///
+    /// `payload` is a call of that type, which has not been consumed.
+    pub unsafe fn copy_of(vtable: &'static VTable, payload: *mut u8) -> Original {
+        let duplicate = vtable.duplicate.expect("only a call that can be repeated is copied");
+        // SAFETY: the caller's promise, and the function writes a call of the same type.
+        unsafe { Self::filled(vtable, |to| duplicate(payload, to)) }
+    }
+
+    /// Makes the lengths that it carries those of these buffers.
+    pub fn shorten(&mut self, operands: &[Operand]) {
+        // SAFETY: it owns the call.
+        unsafe { (self.vtable.shorten)(self.words.as_mut_ptr().cast(), &|it| operands[it].len()) }
+    }
+
     /// Clones the arguments. The copy's result goes nowhere.
     pub fn duplicate(&self) -> Result<Original> {
-        let duplicate = self.vtable.duplicate.expect("only a call that can be repeated is kept");
-        // SAFETY: it has not been consumed, and the function writes a call of the same type.
-        let copy = || unsafe { Self::filled(self.vtable, |to| duplicate(self.payload(), to)) };
+        // SAFETY: it has not been consumed.
+        let copy = || unsafe { Self::copy_of(self.vtable, self.payload()) };
         catch_unwind(AssertUnwindSafe(copy)).map_err(|panic| {
             Error::panicked(&format!("cloning the arguments of `{}`", self.kernel().name), panic)
         })

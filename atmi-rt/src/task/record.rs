@@ -96,6 +96,12 @@ impl Operand {
         if !self.storage().is_roaming() {
             return Ok(());
         }
+        self.storage().note_host_use(self.len(), self.mode());
+        self.fetch()
+    }
+
+    /// The same, for a task that placement could have sent to a GPU.
+    pub fn fetch(&self) -> crate::Result<()> {
         self.storage().bring_home(self.footprint(), self.mode())
     }
 

@@ -11,6 +11,7 @@ use crate::cuda::call::HostFunction;
 use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result};
 use crate::gpu::arguments::Encoder;
+use crate::gpu::placement::launcher::Booking;
 use crate::sched::Id;
 use crate::sched::frame::Frame;
 use crate::sched::lane::Seat;
@@ -203,22 +204,25 @@ impl<'a> Job<'a> {
         }
         let record = self.record;
         let roaming = if record.may_roam() { record.operands() } else { &[] };
-        let fetch = || roaming.iter().try_for_each(Operand::bring_home);
+        let mut booking = self.extras.as_mut().and_then(|extras| extras.booking.take());
+        let fetch = || match booking.as_deref() {
+            Some(Booking::Placed(_)) => roaming.iter().try_for_each(Operand::fetch),
+            _ => roaming.iter().try_for_each(Operand::bring_home),
+        };
         // A traced download names the task that it finds itself in.
         let fetch = |()| if engine.recorder.is_some() { self.inside(fetch) } else { fetch() };
         if let Err(error) = self.check().and_then(fetch) {
             engine.uncounted.fetch_add(1, Relaxed);
             return self.settle(Err(error));
         }
-        let booking = self.extras.as_mut().and_then(|extras| extras.booking.take());
+        booking.iter_mut().for_each(|booking| booking.open(self));
         let start = (booking.is_some() || self.wants_times()).then(Instant::now);
         let outcome = self.run_body(record.operands(), engine.recorder.is_some());
         if let Some(start) = start {
             let end = Instant::now();
             self.note_times(this_track(), start, end, outcome.as_ref().err());
-            booking
-                .into_iter()
-                .for_each(|booking| booking.close(outcome.is_ok().then(|| end - start)));
+            let time = outcome.is_ok().then(|| end - start);
+            booking.into_iter().for_each(|booking| booking.close(engine, time));
         }
         self.settle(outcome);
     }
@@ -247,7 +251,11 @@ impl<'a> Job<'a> {
             let (after, failure) = (Vec::new(), None);
             engine.record(Span { id, name, kind: Kind::Part, track, start, end, after, failure });
         };
+        let window = extras.and_then(Extras::window);
+        let widened = window.map(|window| window.widen(operands));
+        let operands = widened.as_deref().unwrap_or(operands);
         let surroundings = Surroundings {
+            units: window.map(|window| &window.units),
             kernel,
             grid: self.grid(),
             context: context.as_ref(),
@@ -329,6 +337,10 @@ impl<'a> Job<'a> {
                 }
             }
             Ok(()) => {}
+            // The whole launch fails in its place.
+            Err(error) if self.extras.as_ref().is_some_and(|extras| extras.part().is_some()) => {
+                self.event().ledger.write(self.task.id, |note| note.failure = Some(error));
+            }
             Err(error) => {
                 poison_outputs(self.record.operands().iter().copied(), &error);
                 self.report(&error);

@@ -6,6 +6,7 @@ use super::kernel::Kernel;
 use crate::cuda::call::HostFunction;
 use crate::error::{Error, Result};
 use crate::gpu::arguments::Encoder;
+use crate::gpu::placement::split::Division;
 use atmi_kernel::ReductionNeeds;
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -25,6 +26,7 @@ pub struct Traits {
     pub repeat: Repeat,
     /// `call` leaves a copy from `duplicate` as it was.
     pub runs_in_place: bool,
+    pub division: Option<Division>,
 }
 
 /// The functions take a [`Stored`] of the right type. `call` and `discard` consume it.
@@ -36,6 +38,7 @@ pub struct VTable {
     pub bind: unsafe fn(*mut u8, usize) -> HostFunction,
     /// Writes a copy, whose result goes nowhere, to the second address.
     pub duplicate: Option<unsafe fn(*mut u8, *mut u8)>,
+    pub shorten: unsafe fn(*mut u8, &dyn Fn(usize) -> usize),
     /// A multiple of 8.
     pub bytes: usize,
     pub traits: Traits,
@@ -62,6 +65,7 @@ impl<C: Call> Stored<C> {
         kernel: Self::kernel,
         encode: Self::encode,
         bind: Self::bind,
+        shorten: Self::shorten,
         duplicate: if matches!(C::REPEAT, Repeat::Never(_)) { None } else { Some(Self::duplicate) },
         bytes: if Self::INLINE { size_of::<Self>() } else { 8 },
         traits: Traits {
@@ -72,6 +76,7 @@ impl<C: Call> Stored<C> {
             scratch: C::SCRATCH,
             context: C::CONTEXT,
             repeat: C::REPEAT,
+            division: if matches!(C::REPEAT, Repeat::Copy) { C::DIVISION } else { None },
             runs_in_place: Self::INLINE && matches!(C::REPEAT, Repeat::Copy),
         },
     };
@@ -144,6 +149,11 @@ impl<C: Call> Stored<C> {
     unsafe fn encode(stored: *mut u8, encoder: &mut Encoder<'_>) {
         // SAFETY: it has not been consumed.
         unsafe { (*Self::payload(stored)).call.encode(encoder) }
+    }
+
+    unsafe fn shorten(stored: *mut u8, lengths: &dyn Fn(usize) -> usize) {
+        // SAFETY: it has not been consumed, and the caller has it to itself.
+        unsafe { (*Self::payload(stored)).call.shorten(lengths) }
     }
 
     unsafe fn bind(stored: *mut u8, index: usize) -> HostFunction {

@@ -11,6 +11,7 @@ use super::stored::{Erased, Traits};
 use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result};
 use crate::gpu::executor::Executor;
+use crate::gpu::placement::launcher::route;
 use crate::order::Access;
 use crate::place::Place;
 use crate::replay::tape::Tape;
@@ -178,7 +179,7 @@ pub fn launch(
             return Err(error);
         }
     }
-    keep_quick_on_cpu(engine, kernel, bindings, extras);
+    route(engine, (kernel, traits), bindings, extras);
     let may_leave = extras.place != Place::Cpu;
     general(runtime, payload, bindings, extras, manner, |locked| {
         if may_leave {
@@ -187,20 +188,6 @@ pub fn launch(
         }
         order(engine, locked, bindings.iter().copied())
     })
-}
-
-/// Spares the executor a launch that may run anywhere, if placing it would cost more than it can save.
-pub fn keep_quick_on_cpu(
-    engine: &Engine,
-    kernel: &Kernel,
-    bindings: &[Binding<'_>],
-    extras: &mut Extras,
-) {
-    let has_choice =
-        extras.place == Place::Any && kernel.has_cpu && extras.implementation.is_none();
-    if has_choice && crate::gpu::place::stays_on_cpu(engine, kernel, bindings, extras) {
-        extras.place = Place::Cpu;
-    }
 }
 
 /// Checks all that a launch has asked for, and settles its grid, its implementation and whether

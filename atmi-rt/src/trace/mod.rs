@@ -1,12 +1,14 @@
 //! A record of what ran, where and when, and three views of it.
 
 mod dot;
+mod placement;
 mod recorder;
 mod summary;
 #[cfg(test)]
 mod tests;
 mod timeline;
 
+pub use placement::{Estimate, Placement, Reason};
 pub(crate) use recorder::Recorder;
 pub use summary::{CopySummary, KernelSummary, Summary, Times};
 pub use timeline::write_events;
@@ -116,6 +118,8 @@ impl fmt::Display for Site {
 pub struct Trace {
     /// By start, and the longer first, so that a span comes before those inside it.
     spans: Vec<Span>,
+    /// By id, for the tasks that the runtime had a say in.
+    placements: HashMap<u64, Placement>,
 }
 
 impl Trace {
@@ -123,16 +127,22 @@ impl Trace {
         spans.sort_by_key(|span| {
             (span.start, std::cmp::Reverse(span.end), span.kind == Kind::Part, span.id)
         });
-        Trace { spans }
+        Trace { spans, placements: HashMap::new() }
     }
 
     /// Each edge once, as the indices of its earlier and its later span.
     fn edges(&self) -> Vec<(usize, usize)> {
         let whole = || self.spans.iter().enumerate().filter(|(_, span)| span.kind != Kind::Part);
         let index_of: HashMap<u64, usize> = whole().map(|(index, span)| (span.id, index)).collect();
+        // A task that was split has no span, and its parts stand for it.
+        let mut parts_of = HashMap::<u64, Vec<usize>>::new();
+        for (index, span) in whole() {
+            self.whole(span.id).inspect(|&task| parts_of.entry(task).or_default().push(index));
+        }
         let mut edges = Vec::new();
         for (to, span) in whole() {
-            let known = span.after.iter().filter_map(|id| index_of.get(id));
+            let parts = span.after.iter().filter_map(|id| parts_of.get(id)).flatten();
+            let known = span.after.iter().filter_map(|id| index_of.get(id)).chain(parts);
             edges.extend(known.filter(|&&from| from != to).map(|&from| (from, to)));
             if let Kind::Copy { reader: reader @ 1.., .. } = span.kind {
                 edges.extend(index_of.get(&reader).map(|&reader| (to, reader)));

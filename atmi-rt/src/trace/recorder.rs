@@ -1,6 +1,7 @@
 //! Collects spans from many threads.
 
-use super::{Span, Trace};
+use super::{Placement, Span, Trace};
+use std::collections::HashMap;
 use std::sync::{
     Mutex, MutexGuard, PoisonError,
     atomic::{AtomicUsize, Ordering},
@@ -11,6 +12,7 @@ const SHARDS: usize = 64;
 /// Each thread appends to one shard, which it seldom shares, so recording does not contend.
 pub(crate) struct Recorder {
     shards: Vec<Shard>,
+    placements: parking_lot::Mutex<HashMap<u64, Placement>>,
 }
 
 #[derive(Default)]
@@ -25,7 +27,8 @@ impl Shard {
 
 impl Recorder {
     pub fn new() -> Recorder {
-        Recorder { shards: (0..SHARDS).map(|_| Shard::default()).collect() }
+        let shards = (0..SHARDS).map(|_| Shard::default()).collect();
+        Recorder { shards, placements: Default::default() }
     }
 
     pub fn record(&self, span: Span) {
@@ -34,12 +37,17 @@ impl Recorder {
         self.shards[SHARD.with(|shard| *shard)].lock().push(span);
     }
 
+    /// Replaces what was said of that task before.
+    pub fn explain(&self, placement: Placement) {
+        self.placements.lock().insert(placement.task, placement);
+    }
+
     /// All that has been recorded so far. Recording goes on.
     pub fn snapshot(&self) -> Trace {
         let mut spans = Vec::new();
         for shard in &self.shards {
             spans.extend_from_slice(&shard.lock());
         }
-        Trace::new(spans)
+        Trace { placements: self.placements.lock().clone(), ..Trace::new(spans) }
     }
 }

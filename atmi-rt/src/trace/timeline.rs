@@ -3,7 +3,7 @@
 //! Each place is a process there, and each track a thread. A viewer drops spans of one thread
 //! that overlap without nesting, so a track gets as many rows as it needs.
 
-use super::{Kind, Message, Site, Span, Trace, Track};
+use super::{Kind, Message, Placement, Reason, Site, Span, Trace, Track};
 use serde_json::{Value, json};
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -80,7 +80,11 @@ impl Trace {
         let threads = tids.iter().flat_map(|(&row, &tid)| {
             metadata("thread", row_name(row), tid).map(|event| on_row(row, event))
         });
-        let spans = self.spans.iter().zip(&slots).map(|(span, slot)| at(slot, slice(span, slot)));
+        let spans = self
+            .spans
+            .iter()
+            .zip(&slots)
+            .map(|(span, slot)| at(slot, slice(span, slot, self.placements.get(&span.id))));
         // An arrow attaches to the innermost span at its time, which at a span's start is that
         // span. Viewers refuse one that points backwards, as two clocks can make it seem to.
         let forward = self.edges().into_iter().filter(|(from, to)| from < to);
@@ -136,10 +140,17 @@ fn arrow(name: &str, id: u64, starts: bool) -> Value {
     json!({"ph": if starts { "s" } else { "f" }, "bp": "e", "cat": name, "name": name, "id": id})
 }
 
-fn slice(span: &Span, slot: &Slot) -> Value {
+fn slice(span: &Span, slot: &Slot, placement: Option<&Placement>) -> Value {
     let mut args = json!({"id": span.id});
     let category = match span.kind {
-        Kind::Task => "task",
+        Kind::Task => {
+            args["why"] = placement.map_or(Reason::Fixed, |it| it.reason).to_string().into();
+            if let Some(Placement { implementation, estimates, .. }) = placement {
+                args["estimates"] = estimates.iter().map(ToString::to_string).collect();
+                implementation.iter().for_each(|it| args["implementation"] = it.as_str().into());
+            }
+            "task"
+        }
         Kind::Part => "part",
         Kind::Copy { bytes, .. } => {
             args["bytes"] = bytes.into();

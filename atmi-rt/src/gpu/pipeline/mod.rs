@@ -13,7 +13,7 @@ mod retire;
 
 use super::Gpu;
 use super::memory::Slabs;
-use super::plan::{MOST_QUEUES, Planner, Spot};
+use super::plan::{Planner, Spot};
 use super::repeat::{LONGEST, Planned};
 use super::step::{Anchor, Step, Work};
 use crate::engine::Engine;
@@ -67,7 +67,7 @@ pub struct Pipeline<'a> {
 
 impl<'a> Pipeline<'a> {
     pub fn new(engine: &'a Engine, gpu: &'a Gpu) -> Self {
-        let queues = gpu.device.info().queues.clamp(1, MOST_QUEUES);
+        let queues = gpu.queues;
         let relays = (engine.pool.width() / (4 * engine.gpus.len())).clamp(1, MOST_RELAYS);
         Pipeline {
             engine,
@@ -122,6 +122,14 @@ impl<'a> Pipeline<'a> {
     /// Whether a step that is not retired may turn out to have failed. See `review`.
     pub fn is_doubtful(&self, (queue, position): Mark) -> bool {
         self.lanes[queue].get(position).is_some_and(|step| step.work.review.is_some())
+    }
+
+    /// Notes that the host waits for a step, so that its end shows at once if it still can.
+    pub fn expect(&mut self, (queue, position): Mark) {
+        let lane = &mut self.lanes[queue];
+        if position >= lane.issued.max(lane.retired + 1) {
+            lane.step(position).wants_signal = true;
+        }
     }
 
     /// Makes sure that a step can be planned with no way to fail.

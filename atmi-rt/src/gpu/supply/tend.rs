@@ -188,8 +188,7 @@ impl Supplies {
         let (workspace, residents) =
             (want.as_ref().map_or(0, |want| want.workspace), &mut self.residents);
         let mut attempt = Attempt { engine, gpu, job, workspace, residents, allocated: 0 };
-        let is_fed =
-            || pipeline.load > 4 * gpu.copy_time(crate::gpu::place::weight_of(job) as usize);
+        let is_fed = || pipeline.load > 4 * gpu.copy_time(crate::gpu::place::bytes_of(job));
         let claim = match () {
             _ if is_pressing => Claim::Pressing,
             _ if is_ready && !is_fed() => Claim::Due,
