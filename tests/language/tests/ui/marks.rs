@@ -1,5 +1,5 @@
 #[atmi::kernel(cpu)]
-fn unknown_each(#[each(column)] _: &[u8]) {}
+fn unknown_each(#[each(pillar)] _: &[u8]) {}
 
 #[atmi::kernel(cpu)]
 fn each_twice(#[each] #[each] _: &u8) {}
