@@ -39,6 +39,7 @@ pub fn expand(kernel: &Kernel) -> TokenStream {
             /// # Errors
             /// If the runtime refuses the arguments, as when a buffer that is written is passed twice.
             #stub_attrs
+            #[track_caller]
             #vis #unsafety fn launch<'launch, #declared>(
                 rt: &::atmi::Runtime,
                 #(#names: #types),*

@@ -42,8 +42,23 @@ impl Host {
             WITHOUT_RESULT | WITH_RESULT => {
                 link.ledgers.iter().position(|ledger| ledger.as_ptr() == task.ledger.as_ptr())
             }
-            id => task.ledger.is_routed(id).then_some(link.rank),
+            id => task.ledger.routed(id).map(|_| link.rank),
         }
+    }
+
+    /// Tells all ranks how a task ends that gives `()` on one. Gives what the others wait for.
+    pub(crate) fn route_wait(&self, task: &Event, site: Site) -> Result<Option<Event>> {
+        let has_result = task.id == WITH_RESULT || task.ledger.routed(task.id) == Some(true);
+        let Some(source) = self.rank_of(task).filter(|_| !has_result) else { return Ok(None) };
+        let (ranks, name) = (&self.link().ranks, &Cow::Borrowed("wait"));
+        let mut after = vec![task.clone()];
+        ranks.route(
+            self,
+            &Step { name, site, rank: None, is_guard: true, bindings: &[] },
+            &mut after,
+        )?;
+        ranks.before_wait(self);
+        Ok(after.pop().filter(|_| source != self.link().rank))
     }
 
     /// Like `read`, on one rank.
@@ -77,7 +92,7 @@ pub fn route_guard(view: &RawView, mode: Mode, rank: Option<usize>, site: Site) 
     let bindings = &[Binding { view, mode, each: Each::No }];
     let step = Step { name, site, rank, bindings, is_guard: true };
     ranks.route(host, &step, &mut Vec::new())?;
-    ranks.before_guard(host);
+    ranks.before_wait(host);
     Ok(())
 }
 
@@ -121,7 +136,7 @@ pub fn launch(
     let event = launch_here(runtime, kernel, payload, bindings, settings, manner)
         .inspect_err(|error| ranks.give_up(host, error))?;
     if let Some(returns) = returns {
-        event.ledger.mark_routed(event.id);
+        event.ledger.mark_routed(event.id, caller.has_result);
         returns.then(|| ranks.return_results(host, &step));
     }
     slows.then(|| runtime.engine.pool.relieve(true));

@@ -43,8 +43,8 @@ pub trait Ranks: Any + Send + Sync {
     fn return_results(&self, host: &Host, step: &Step<'_>);
     /// This rank cannot take a step that the others count on.
     fn give_up(&self, host: &Host, error: &Error);
-    /// Follows the routing of a guard.
-    fn before_guard(&self, host: &Host);
+    /// Follows the routing of a guard, or of a wait for a task.
+    fn before_wait(&self, host: &Host);
     fn wait_all(&self, host: &Host, site: Site) -> Result<()>;
     /// Moves messages on. True if that may have made work.
     fn poll(&self, host: &Host, poller: Poller) -> bool;

@@ -75,8 +75,16 @@ impl Event {
     }
 
     /// Waits until the task is done, and helps to run it and what it needs.
+    ///
+    /// In a cluster, every rank waits for a task that runs on one of them and gives `()`.
+    #[track_caller]
     pub fn wait(&self) -> Result<()> {
         let engine = self.engine();
+        if let Some((_, host)) = engine.as_deref().and_then(Engine::ranks)
+            && let Some(news) = host.route_wait(self, Some(std::panic::Location::caller()))?
+        {
+            return news.wait();
+        }
         engine.as_ref().map_or(Ok(()), |engine| engine.pool.wait(self.id, Until::Settled))?;
         self.conclude(engine.as_deref())
     }

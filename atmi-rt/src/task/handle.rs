@@ -65,6 +65,7 @@ impl<R> Task<R> {
     }
 
     /// Waits until the task is done, and helps to run it and what it needs.
+    #[track_caller]
     pub fn wait(self) -> Result<R> {
         self.event.wait()?;
         // SAFETY: it has succeeded, and the handle is consumed.

@@ -30,8 +30,8 @@ pub struct Ledger {
     pub engine: Weak<Engine>,
     noted: AtomicBool,
     notes: Mutex<FxHashMap<Id, Note>>,
-    /// A bit for each task that runs on this rank of a cluster and on no other.
-    routed: [std::sync::atomic::AtomicU64; CHUNK.div_ceil(64) as usize],
+    /// Two bits for each task: it runs on this rank of a cluster and no other, and has a result.
+    routed: [std::sync::atomic::AtomicU64; CHUNK.div_ceil(32) as usize],
 }
 
 impl Ledger {
@@ -46,12 +46,15 @@ impl Ledger {
         note.flatten().unwrap_or_default()
     }
 
-    pub fn mark_routed(&self, id: Id) {
-        self.routed[index(id) / 64].fetch_or(1 << (id % 64), Relaxed);
+    pub fn mark_routed(&self, id: Id, has_result: bool) {
+        let bits = 1 | u64::from(has_result) << 1;
+        self.routed[index(id) / 32].fetch_or(bits << (id % 32 * 2), Relaxed);
     }
 
-    pub fn is_routed(&self, id: Id) -> bool {
-        self.routed[index(id) / 64].load(Relaxed) >> (id % 64) & 1 == 1
+    /// Whether it has a result, if it was marked.
+    pub fn routed(&self, id: Id) -> Option<bool> {
+        let bits = self.routed[index(id) / 32].load(Relaxed) >> (id % 32 * 2);
+        (bits & 1 != 0).then_some(bits & 2 != 0)
     }
 
     #[inline]
