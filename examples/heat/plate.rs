@@ -31,11 +31,15 @@ struct Strip {
 impl<'a> Plate<'a> {
     /// A plate of `size` by `size` cells, cut into one strip for each of `places`.
     pub fn new(rt: &'a Runtime, size: usize, places: &[Place]) -> Self {
-        let copies = [rt.buffer(initial(size)), rt.buffer(initial(size))];
+        Self::over(rt, [rt.buffer(initial(size)), rt.buffer(initial(size))], size, places)
+    }
+
+    /// The same, in two buffers that hold the initial plate.
+    pub fn over(rt: &'a Runtime, copies: [Buffer<f32>; 2], size: usize, places: &[Place]) -> Self {
         let view = |copy: usize, rows: Range<usize>| {
             copies[copy].slice(rows.start * size..rows.end * size)
         };
-        let first_row = |strip: usize| 1 + (size - 2) * strip / places.len();
+        let first_row = |strip: usize| first_row(size, strip, places.len());
         let strips = [0, 1].map(|from| {
             Vec::from_iter(places.iter().enumerate().map(|(strip, &place)| {
                 let (top, bottom) = (first_row(strip), first_row(strip + 1));
@@ -68,6 +72,11 @@ impl<'a> Plate<'a> {
     pub fn cells(&self) -> &Buffer<f32> {
         &self.copies[self.current]
     }
+}
+
+/// The strips cover all rows but the plate's first and last.
+pub fn first_row(size: usize, strip: usize, strips: usize) -> usize {
+    1 + (size - 2) * strip / strips
 }
 
 /// How many strips suit the CPU. The runtime spreads each over the cores, and gives a core the same

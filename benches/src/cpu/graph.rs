@@ -5,7 +5,7 @@ use crate::options::Options;
 use crate::step::{Step, three_distinct};
 use anyhow::{Result, bail};
 
-pub use super::tasks::Cells;
+pub use super::tasks::{Cell, Cells};
 
 const MOST_TASKS: usize = 1 << 26;
 
@@ -65,7 +65,7 @@ impl Graph {
     }
 
     /// What the cells hold before the first task.
-    pub(super) fn initial(&self) -> impl Iterator<Item = u64> {
+    pub fn initial(&self) -> impl Iterator<Item = u64> {
         (0..self.cells).map(|cell| random(self.seed, cell.into()))
     }
 

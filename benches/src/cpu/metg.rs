@@ -18,7 +18,7 @@ pub fn measure(options: &Options) -> Result<()> {
     let mix_ns = mix_nanoseconds();
     let mut peer = String::new();
     let grain = half_efficient_grain(|grain| {
-        let (size, width) = (((1 << 22) / grain).clamp(64, 512), (2 * threads).max(4));
+        let (size, width) = (steps(grain), (2 * threads).max(4));
         let words = format!("stencil threads={threads} size={size} width={width} grain={grain}");
         let passed_on = ["variant", "reps", "ms"]
             .into_iter()
@@ -40,7 +40,13 @@ pub fn measure(options: &Options) -> Result<()> {
     Ok(())
 }
 
-fn mix_nanoseconds() -> f64 {
+/// The steps of the stencil, at a grain.
+pub fn steps(grain: u32) -> u32 {
+    ((1 << 22) / grain).clamp(64, 512)
+}
+
+/// The time of one unit of grain.
+pub fn mix_nanoseconds() -> f64 {
     const GRAIN: u32 = 1 << 20;
     let times = (0..20).map(|_| {
         let start = Instant::now();
@@ -51,7 +57,7 @@ fn mix_nanoseconds() -> f64 {
 }
 
 /// Doubles or halves the grain until the efficiency crosses one half, then interpolates.
-fn half_efficient_grain(mut efficiency: impl FnMut(u32) -> Result<f64>) -> Result<f64> {
+pub fn half_efficient_grain(mut efficiency: impl FnMut(u32) -> Result<f64>) -> Result<f64> {
     let (mut grain, mut last) = (FIRST_GRAIN, efficiency(FIRST_GRAIN)?);
     loop {
         let next_grain = if last < 0.5 { grain * 2 } else { grain / 2 };

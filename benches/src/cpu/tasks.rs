@@ -10,7 +10,7 @@ use bytemuck::{Pod, Zeroable};
 /// One integer on a cache line of its own.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C, align(64))]
-struct Cell {
+pub struct Cell {
     value: u64,
     padding: [u64; 7],
 }
@@ -42,6 +42,11 @@ impl<'a> Cells<'a> {
     /// Makes the buffers.
     pub fn new(rt: &'a Runtime, graph: &'a Graph) -> Self {
         let buffers = (0..graph.cells).map(|_| rt.buffer(vec![Cell::default()])).collect();
+        Self::over(rt, graph, buffers)
+    }
+
+    /// Takes a buffer of one element for each cell.
+    pub fn over(rt: &'a Runtime, graph: &'a Graph, buffers: Vec<Buffer<Cell>>) -> Self {
         Cells { rt, graph, buffers }
     }
 
@@ -64,6 +69,8 @@ impl<'a> Cells<'a> {
         for (buffer, value) in self.buffers.iter().zip(self.graph.initial()) {
             buffer.write()?[0].value = value;
         }
+        // Ranks start together.
+        self.rt.wait_all()?;
         let time = timed(|| Ok(start().and_then(|()| self.rt.wait_all())?))?;
         let mut checksum = 0;
         for buffer in &self.buffers {
