@@ -1,5 +1,11 @@
 //! The tile loop of a Cholesky factorisation, apart from any kernel or way to launch it.
 
+use std::ops::Range;
+
+/// The last columns, whose tiles take their updates in turn. Tile by tile, they would end in a few
+/// long chains, with the other cores idle.
+const TAIL: usize = 6;
+
 /// One task of a tiled Cholesky factorisation. Tiles are named by row and column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Step {
@@ -35,9 +41,17 @@ pub enum Step {
 
 impl Step {
     /// The steps for `tiles` by `tiles` tiles, in the order in which to launch them.
+    ///
+    /// It finishes one tile before it starts the next, which keeps few tiles in use: a GPU that
+    /// holds half of them fetches each about once.
     pub fn all(tiles: usize) -> impl Iterator<Item = Step> {
-        let tile = |i, j| (0..=j).map(move |k| Step::at(i, j, k));
-        (0..tiles).flat_map(move |j| (j..tiles).flat_map(move |i| tile(i, j)))
+        let tail = tiles.saturating_sub(TAIL);
+        let places =
+            move |columns: Range<usize>| columns.flat_map(move |j| (j..tiles).map(move |i| (i, j)));
+        let by_tile = places(0..tail).flat_map(|(i, j)| (0..=j).map(move |k| Step::at(i, j, k)));
+        let in_turn =
+            move |k: usize| places(k.max(tail)..tiles).map(move |(i, j)| Step::at(i, j, k));
+        by_tile.chain((0..tiles).flat_map(in_turn))
     }
 
     /// What column `k` does to tile `(i, j)`.

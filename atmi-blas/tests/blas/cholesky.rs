@@ -1,6 +1,6 @@
 //! The factorisation, against a factor that is known.
 
-use atmi::{ErrorKind, Order, Place, Result, Runtime, Tiles};
+use atmi::{ErrorKind, Order, Place, Result, Runtime, Task, Tiles};
 use atmi_blas::{NotPositiveDefinite, Real, Step, cholesky};
 use std::collections::HashMap;
 
@@ -139,6 +139,12 @@ fn on_a_simulated_gpu() -> Result<()> {
 }
 
 #[test]
+fn a_gpu_that_holds_half_the_tiles_gets_the_same_factor() -> Result<()> {
+    let rt = on_simulated(1, 28 * 8 * 8 * size_of::<f64>())?;
+    finds_the_factor::<f64>(&rt.task_group(Place::Gpu(0)), &[(80, 8)])
+}
+
+#[test]
 fn anywhere() -> Result<()> {
     all_cases(&on_simulated(3, 1 << 20)?)
 }
@@ -152,6 +158,41 @@ fn on_a_gpu() -> Result<()> {
     finds_the_factor::<f32>(&gpu, &[(300, 140)])?;
     names_the_place::<f64>(&gpu, (200, 70))?;
     all_cases(&rt)
+}
+
+#[test]
+fn on_the_stand_in_libraries() {
+    assert_eq!(crate::stand_in::run("cholesky::on_a_gpu", &[]), "");
+}
+
+/// A GPU that lacks a library refuses, and says why. Any other place is still right.
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn on_any_gpu() -> Result<()> {
+    let rt = Runtime::builder().repeatable_placement(true).build()?;
+    assert!(!rt.gpus().is_empty());
+    let tiles = make::<f64>(&rt, (9, 3), STORAGES[2])?;
+    if let Err(error) = cholesky(&rt.task_group(Place::Gpu(0)), &tiles).and_then(Task::wait) {
+        eprintln!("{:?}: {error}", error.kind());
+        // Each of the kernels may have been refused.
+        while rt.wait_all().is_err() {}
+    }
+    finds_the_factor::<f64>(&rt, &[(9, 3)])
+}
+
+#[test]
+fn a_missing_library_is_reported_once() {
+    let cases = [
+        ("ATMI_CUSOLVER_LIBRARY", "none", "ATMI_CUSOLVER_LIBRARY is `none`", 1),
+        ("ATMI_CUBLAS_LIBRARY", "/no such/file", "ATMI_CUBLAS_LIBRARY is wrong: /no such/file", 4),
+        ("ATMI_CUSOLVER_LIBRARY", "libm.so.6", "cusolverDnCreate", 1),
+    ];
+    for (variable, value, reason, kernels) in cases {
+        let text = crate::stand_in::run("cholesky::on_any_gpu", &[(variable, value)]);
+        let count = |start| text.lines().filter(|it| it.starts_with(start)).count();
+        assert_eq!((count("Device: "), count("atmi: ")), (1, kernels), "{text}");
+        assert!(text.lines().all(|line| line.contains(reason)), "{text}");
+    }
 }
 
 #[test]

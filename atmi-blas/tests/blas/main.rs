@@ -2,3 +2,4 @@
 
 mod cholesky;
 mod examples;
+mod stand_in;

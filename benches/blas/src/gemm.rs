@@ -79,7 +79,10 @@ fn measure_for<T: Real>(options: &Options, symbol: &str) -> Result<()> {
     let batch = 0..batch as usize;
     rate.measure(options, || {
         let product = || atmi_blas::gemm::task(one, &left, &right, zero, &result).on(Place::Cpu);
-        let time = timed(|| batch.clone().try_for_each(|_| Ok(product().launch(&rt)?.wait()?)))?;
+        let time = timed(|| {
+            batch.clone().try_for_each(|_| product().launch(&rt).map(drop))?;
+            Ok(rt.wait_all()?)
+        })?;
         Ok(Run { time, checksum: shape.check(&a.read()?, &b.read()?, &mut c.write()?)? })
     })?;
 

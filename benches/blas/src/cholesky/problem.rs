@@ -70,7 +70,7 @@ impl Problem {
         let Formula { size, tile, .. } = formula;
         ensure!(size.is_multiple_of(tile), "tile must divide size");
         let count = size / tile;
-        let stored = Vec::from_iter((0..count * (count + 1) / 2).map(|_| aligned(rt, tile * tile)));
+        let stored = Vec::from_iter((0..count * (count + 1) / 2).map(|_| aligned(rt, formula)));
         let x = Vec::from_iter((0..size).map(|index| formula.element(size, index)));
         let mut this = Problem { rt: rt.clone(), formula, stored, x, product: Vec::new() };
         this.reset()?;
@@ -139,9 +139,13 @@ impl Problem {
     }
 }
 
-/// A buffer that starts on a cache line, as the peers' tiles do.
-fn aligned(rt: &Runtime, len: usize) -> Buffer<f64> {
-    let elements = vec![0.0; len + 7];
-    let start = elements.as_ptr().align_offset(64);
-    rt.buffer(elements).slice(start..start + len)
+/// A tile that starts on a cache line where it is used, as the peers' tiles do.
+fn aligned(rt: &Runtime, Formula { source, tile, .. }: Formula) -> Buffer<f64> {
+    let elements = vec![0.0; tile * tile + 7];
+    let start = match source {
+        Source::Cpu(_) => elements.as_ptr().align_offset(64),
+        // A GPU aligns the start of each buffer.
+        Source::Gpu => 0,
+    };
+    rt.buffer(elements).slice(start..start + tile * tile)
 }
