@@ -86,6 +86,8 @@ pub enum Implementation {
     Foreign(LitStr),
     /// `cuda = host_fn`
     Host(Box<HostFunction>),
+    /// `template`
+    Template,
 }
 
 pub struct HostFunction {
@@ -104,6 +106,7 @@ impl Implementation {
             Implementation::Rust(_) => "gpu".into(),
             Implementation::Foreign(name) => name.value(),
             Implementation::Host(host) => host.name.value(),
+            Implementation::Template => "template".into(),
         }
     }
 }
@@ -337,9 +340,18 @@ impl Kernel<'_> {
         })
     }
 
+    /// Whether a family compiles its code at run time.
+    pub fn is_template(&self) -> bool {
+        self.options.implementations.iter().any(|it| matches!(it, Implementation::Template))
+    }
+
+    pub fn has_foreign_code(&self) -> bool {
+        self.foreign().next().is_some() || self.is_template()
+    }
+
     /// Whether an implementation lies in an image, and so is given its values as bytes.
     pub fn has_images(&self) -> bool {
-        self.rust().is_some() || self.foreign().next().is_some()
+        self.rust().is_some() || self.has_foreign_code()
     }
 
     pub fn has_gpu(&self) -> bool {

@@ -3,6 +3,8 @@
 use crate::data::replicas::MOST_GPUS;
 use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result};
+use crate::family::Tuning;
+use crate::family::tuner::{self, Tuner};
 use crate::gpu::Gpu;
 use crate::gpu::placement::notices::Notices;
 use crate::ranks::Joining;
@@ -19,6 +21,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 /// Leaves lanes for spare threads.
 const MOST_WORKERS: usize = MOST_LANES / 2;
@@ -45,6 +48,9 @@ pub struct Builder {
     trace: bool,
     timeline: Option<PathBuf>,
     scratch: Option<Scratch>,
+    tuning: tuner::Settings,
+    /// The runtime whose tuner will use this one.
+    beside: Option<Arc<Engine>>,
     pub(crate) joining: Option<Joining>,
 }
 
@@ -144,6 +150,37 @@ impl Builder {
         }
     }
 
+    /// Says when [families](crate::family) are tuned. The default is in the background, but only on
+    /// request in a debug build, and never with repeatable placement or on a cluster. `ATMI_TUNING`.
+    pub fn tuning(mut self, tuning: Tuning) -> Self {
+        self.tuning.mode = Some(tuning);
+        self
+    }
+
+    /// How long the tuner may spend on one class of sizes and one device. The default is 10
+    /// seconds. `ATMI_TUNING_BUDGET`.
+    pub fn tuning_budget(mut self, budget: Duration) -> Self {
+        self.tuning.budget = Some(budget);
+        self
+    }
+
+    /// Where the tuner keeps what it learns and compiles, and trusts what it finds. The default is
+    /// `atmi` in the user's cache folder. `ATMI_CACHE_DIR`.
+    pub fn cache_folder(mut self, path: impl Into<PathBuf>) -> Self {
+        self.tuning.folder = Some(path.into());
+        self
+    }
+
+    /// Starts a runtime for another one's tuner, with the same devices and as many threads.
+    pub(crate) fn beside(engine: &Engine) -> Result<Runtime> {
+        let beside = Builder {
+            beside: Some(engine.arc()),
+            scratch: engine.scratch.as_ref().map(Scratch::inert),
+            ..Default::default()
+        };
+        beside.workers(engine.pool.width() - 1).back_ends(&[]).verify(false).build()
+    }
+
     /// Starts the runtime.
     pub fn build(mut self) -> Result<Runtime> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
@@ -171,7 +208,12 @@ impl Builder {
         let tolerance = self.tolerance()?;
         let (devices, absent) = self.find_devices()?;
         self.check_compute_units(&devices)?;
-        let reports = self.reports()?;
+        let (reports, tuner) = match &self.beside {
+            Some(engine) => (Reports::default(), engine.tuner.beside()),
+            None => {
+                (self.reports()?, Tuner::new(&self.tuning, repeatable || self.joining.is_some())?)
+            }
+        };
         let recorder = (self.trace || reports.are_wanted()).then(Recorder::new);
 
         let limits = self.memory_limits(devices.len())?;
@@ -180,7 +222,10 @@ impl Builder {
             gpu.queues = self.queues.map_or(gpu.queues, |most| most.min(gpu.queues));
             gpu
         };
-        let gpus: Vec<Gpu> = devices.into_iter().enumerate().map(gpu).collect();
+        let gpus: Vec<Gpu> = match &self.beside {
+            Some(engine) => engine.gpus.iter().map(Gpu::beside).collect(),
+            None => devices.into_iter().enumerate().map(gpu).collect(),
+        };
         let engine = Arc::new_cyclic(|me| Engine {
             pool: Pool::new(me.clone(), workers, pinned),
             gpu_info: gpus.iter().map(|gpu| gpu.device.info().clone()).collect(),
@@ -195,6 +240,7 @@ impl Builder {
             recorder,
             scratch: self.scratch,
             link: self.joining.map(|joining| joining.link(me)),
+            tuner,
             me: me.clone(),
             uncounted: Default::default(),
             unseen: Default::default(),

@@ -33,6 +33,7 @@ pub struct Engine {
     pub scratch: Option<Scratch>,
     /// Set if it is one of several ranks.
     pub link: Option<crate::ranks::Link>,
+    pub tuner: crate::family::tuner::Tuner,
     pub me: Weak<Engine>,
     /// Tasks that workers have started but that were chores or did not run.
     pub uncounted: CachePadded<AtomicU64>,

@@ -7,6 +7,7 @@ pub mod cuda;
 mod data;
 mod engine;
 mod error;
+pub mod family;
 mod gpu;
 mod machine;
 mod order;

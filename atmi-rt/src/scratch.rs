@@ -12,6 +12,11 @@ pub struct Scratch {
 }
 
 impl Scratch {
+    /// As large, with hooks that do nothing.
+    pub fn inert(&self) -> Scratch {
+        Scratch { bytes: self.bytes, prepare: Box::new(|_| ()), drain: Box::new(|_| ()) }
+    }
+
     /// `buffer` is zeroed.
     pub fn prepare(&self, buffer: &mut [u8]) -> Result<()> {
         call(&self.prepare, buffer)

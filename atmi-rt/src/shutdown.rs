@@ -55,7 +55,9 @@ impl Drop for Owner {
 
 fn shut_down(engine: &Engine, reports: Reports) {
     let pool = &engine.pool;
+    let _no_tuning = engine.tuner.interrupt();
     pool.seated(|_| Pool::stand_aside(|| drain(engine)).unwrap_or_else(|_| drain(engine)));
+    engine.tuner.close();
     // This starts none now, but waits for one that another thread is starting.
     if let Ok(executor) = engine.executor() {
         executor.stop();

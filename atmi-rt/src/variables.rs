@@ -1,8 +1,10 @@
 //! Settings from `ATMI_*` variables. One that is unset or empty changes nothing.
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::family::Tuning;
 use atmi_device::BackEnd;
 use std::path::PathBuf;
+use std::time::Duration;
 
 pub fn path(name: &str) -> Option<PathBuf> {
     std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
@@ -36,6 +38,24 @@ pub fn switch(name: &str) -> Result<Option<bool>> {
 pub fn tolerance() -> Result<Option<f64>> {
     let parse = |text: &str| text.parse().ok().filter(|&number| number >= 0.0);
     read("ATMI_VERIFY_TOLERANCE", "a number of 0 or more, such as 1e-4", parse)
+}
+
+pub fn tuning() -> Result<Option<Tuning>> {
+    read("ATMI_TUNING", "`off`, `cached`, `background` or `first-launch`", |text| {
+        match &*text.replace(['_', '-', ' '], "") {
+            "off" | "0" | "false" | "no" => Some(Tuning::Off),
+            "cached" => Some(Tuning::Cached),
+            "background" | "on" | "1" | "true" | "yes" => Some(Tuning::Background),
+            "firstlaunch" => Some(Tuning::FirstLaunch),
+            _ => None,
+        }
+    })
+}
+
+pub fn tuning_budget() -> Result<Option<Duration>> {
+    read("ATMI_TUNING_BUDGET", "a number of seconds above 0, such as 2.5", |text| {
+        Duration::try_from_secs_f64(text.parse().ok()?).ok().filter(|budget| !budget.is_zero())
+    })
 }
 
 pub fn back_ends() -> Result<Option<Vec<BackEnd>>> {

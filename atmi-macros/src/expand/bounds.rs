@@ -57,7 +57,8 @@ fn needs(kernel: &Kernel) -> Vec<Need> {
         }
     }
     // Elsewhere `gpu` names the rule, which a generic kernel's caller could not see.
-    if kernel.options.instances.is_some() || kernel.hosts().next().is_some() {
+    if kernel.options.instances.is_some() || kernel.is_template() || kernel.hosts().next().is_some()
+    {
         for parameter in &kernel.parameters {
             match &parameter.role {
                 Role::Value if !kernel.has_images() => {

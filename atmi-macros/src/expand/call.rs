@@ -21,8 +21,7 @@ pub fn expand(kernel: &Kernel, generics: &Generics) -> TokenStream {
     let output = output(kernel);
 
     let per_item = kernel.runs() != Runs::Once;
-    let knows_length =
-        kernel.tells_length() || kernel.has_gpu() && kernel.foreign().next().is_none();
+    let knows_length = kernel.tells_length() || kernel.has_gpu() && !kernel.has_foreign_code();
     let offset_limits = [0, 1, 2].map(|axis| offset_limit(kernel, axis));
     let scratch = kernel.has(|role| matches!(role, Role::Scratch));
     let context = kernel.has(|role| matches!(role, Role::Context));

@@ -13,6 +13,9 @@ pub fn code(kernel: &Kernel, instance: Option<&Instance>) -> TokenStream {
     let implementations = kernel.options.implementations.iter().filter_map(|it| match it {
         Implementation::Cpu(_) => None,
         Implementation::Rust(span) => Some(rust(kernel, instance, *span)),
+        Implementation::Template => {
+            Some(foreign(kernel, None, &LitStr::new("template", Span::call_site())))
+        }
         Implementation::Host(function) => Some(host::entry(function)),
         Implementation::Foreign(name) => Some(foreign(kernel, instance, name)),
     });

@@ -48,7 +48,7 @@ pub fn check(kernel: &Kernel, parameter: &Parameter) -> Option<TokenStream> {
         });
     }
     let order = parameter.strided()?.order?;
-    let packed = kernel.foreign().next().is_some() && !kernel.tells_strides(parameter);
+    let packed = kernel.has_foreign_code() && !kernel.tells_strides(parameter);
     Some(code!(__checks.order(#name, #label, #order, #packed);))
 }
 

@@ -41,6 +41,10 @@ fn option(options: &mut Options, meta: &ParseNestedMeta) -> syn::Result<()> {
             }
             options.implementations.push(Implementation::Rust(path.span()));
         }
+        "template" if has_value => {
+            return Err(meta.error("`template` takes no value: a family gives the source"));
+        }
+        "template" => options.implementations.push(Implementation::Template),
         "instances" => set_once(&mut options.instances, instances(meta)?, path)?,
         "cuda" => options.implementations.push(Implementation::Host(Box::new(host::parse(meta)?))),
         "__fields" => options.fields.push(meta.input.parse()?),

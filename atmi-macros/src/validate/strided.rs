@@ -27,10 +27,7 @@ pub fn parameter(kernel: &Kernel, parameter: &Parameter) -> Result<()> {
              own part with `#[each] #[matrix] y: &mut T` or `#[each(row)] #[matrix] y: &mut [T]`",
         );
     }
-    if kernel.foreign().next().is_some()
-        && strided.order.is_none()
-        && !kernel.tells_strides(parameter)
-    {
+    if kernel.has_foreign_code() && strided.order.is_none() && !kernel.tells_strides(parameter) {
         let name = parameter.label();
         return fail(
             ty,

@@ -71,6 +71,22 @@ impl LoadedCode {
     }
 }
 
+impl Module {
+    /// One of its kernels, as the code for the tasks of another kernel, which has the parameters.
+    pub(crate) fn into_kernel(self, id: String, name: String) -> Arc<Kernel> {
+        let gpu = vec![LoadedCode { id: id.clone(), module: self, name }];
+        let code = OnGpu::Assembled(Box::new(Implementations { gpu, ..Default::default() }));
+        Arc::new(Kernel::with(id.into(), &[], false, true, code))
+    }
+}
+
+impl Kernel {
+    /// Loads what [`Module::into_kernel`] gave.
+    pub(crate) fn load_on(&self, gpu: &Gpu) -> Result<()> {
+        implementations(self).gpu[0].load(gpu).map(drop)
+    }
+}
+
 #[derive(Default)]
 pub struct Implementations {
     parameters: Vec<Parameter>,

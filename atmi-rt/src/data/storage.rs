@@ -57,6 +57,7 @@ pub struct Storage {
     pub origin: Origin,
     pub usage: Usage,
     poison: OnceLock<Box<Mutex<Poison>>>,
+    pub packs: OnceLock<Box<crate::family::pack::Packs>>,
     /// If it is distributed over ranks. This keeps its memory.
     pub mark: Option<crate::ranks::Mark>,
 }
@@ -80,6 +81,7 @@ impl Storage {
             origin,
             usage: Usage::default(),
             poison: OnceLock::new(),
+            packs: OnceLock::new(),
             mark: None,
         };
         Box::leak(Box::new(storage)).into()

@@ -54,7 +54,7 @@ impl<'a> Pipeline<'a> {
         let prepared = provisions.complete(engine, self, &job, &mut after).and_then(|()| {
             work.action = match &way {
                 Way::Code(code, grid) => {
-                    self.launch(engine, &job, (code, grid), provisions, (&mut work, &mut after))?
+                    self.launch(&job, (code, grid), provisions, (&mut work, &mut after))?
                 }
                 &Way::Host(index) => self.call(&job, index, provisions, &mut work),
                 Way::Transfer => self.transfer(&job, provisions, &mut work)?,
@@ -82,14 +82,12 @@ impl<'a> Pipeline<'a> {
 
     fn launch(
         &mut self,
-        engine: &Engine,
         job: &Job<'_>,
         (code, grid): (&std::rc::Rc<super::code::Code>, &Grid),
         Provisions { addresses, geometries, .. }: &Provisions,
         (work, after): (&mut Work<'_>, &mut Marks),
     ) -> Result<Action> {
-        if let Some(hooks) = engine.scratch.as_ref().filter(|_| job.record.vtable().traits.scratch)
-        {
+        if let Some(hooks) = job.scratch_hooks() {
             let mut piece =
                 self.slabs.take(self.gpu, hooks.bytes).map_err(|e| self.gpu.error(e))?;
             // SAFETY: the piece was free.
@@ -99,7 +97,8 @@ impl<'a> Pipeline<'a> {
             work.scratch = Some(piece);
             prepared?;
         }
-        let scratch = work.scratch.as_ref().map_or(0, |piece| piece.address());
+        let workspace = work.workspace.as_ref().map_or(0, |block| block.address);
+        let scratch = work.scratch.as_ref().map_or(workspace, |piece| piece.address());
         let mut encoder = Encoder::new(Some(&code.layout), addresses, scratch, job.grid())
             .with_geometries(geometries);
         let mut grid = *grid;

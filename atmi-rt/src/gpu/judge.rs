@@ -161,7 +161,11 @@ impl<'a> Desk<'a> {
         let id = job.task.id;
         let explanation =
             self.bound_to(id).is_none().then(|| self.explain(job, key, place, reason)).flatten();
-        let verdict = self.try_gpu(job, gpu, key, earlier)?;
+        let verdict = self.try_gpu(job, gpu, key, earlier);
+        if !matches!(verdict, Ok(Verdict::Gpu(..))) {
+            _ = job.adopt(None);
+        }
+        let verdict = verdict?;
         match verdict {
             Verdict::Gpu(..) => self.record(explanation),
             Verdict::Hungry => {
@@ -199,6 +203,7 @@ impl<'a> Desk<'a> {
             return Ok(Verdict::NoRoom(index));
         }
         let implementation = self.chooses_way(job, key).then_some(key.way as usize);
+        job.adopt(Some(Place::Gpu(index)))?;
         let (station, gpu) = (&mut self.stations[index], &engine.gpus[index]);
         let way = place::way_on(gpu, job, implementation, &mut self.catalogue)?;
         for &(earlier, _, mark) in queued.iter().rev() {

@@ -16,7 +16,7 @@ pub mod placement;
 mod plan;
 pub mod pool;
 mod repeat;
-mod review;
+pub mod review;
 pub mod staging;
 mod step;
 mod supply;
@@ -89,6 +89,14 @@ impl Gpu {
         let channels = std::mem::take(&mut *self.channels.lock());
         drop(channels);
         self.trim();
+    }
+
+    /// The same device with the same limits, for another runtime.
+    pub fn beside(&self) -> Self {
+        let (device, units) = (self.device.clone(), self.compute_units.clone());
+        let mut gpu = Gpu::new(self.index, device, units, Some(self.limit));
+        gpu.queues = self.queues;
+        gpu
     }
 
     pub fn is_simulated(&self) -> bool {

@@ -69,13 +69,14 @@ pub enum Way {
 }
 
 impl Way {
-    /// The bytes of device memory that the task's reductions need.
+    /// The bytes of device memory that the task's reductions need, or that its launch has asked for.
     #[inline]
     pub fn workspace(&self, job: &Job<'_>) -> Option<usize> {
         match self {
             Way::Code(code, grid) if code.form != Form::Foreign => {
                 job.record.vtable().traits.reductions.workspace_bytes(grid.group_count())
             }
+            Way::Code(..) => job.workspace(),
             _ => None,
         }
     }
@@ -115,10 +116,11 @@ pub fn way_on(
         }
         OnGpu::Copy | OnGpu::Fill | OnGpu::Prefetch => Ok(Way::Transfer),
         OnGpu::Embedded(_) | OnGpu::Assembled(_) => {
-            let code = match catalogue.find(gpu, kernel, extras.implementation.or(chosen))? {
-                Found::Code(code) => code,
-                Found::Host(index) => return Ok(Way::Host(index)),
-            };
+            let code =
+                match catalogue.find(gpu, job.gpu_kernel(), extras.implementation.or(chosen))? {
+                    Found::Code(code) => code,
+                    Found::Host(index) => return Ok(Way::Host(index)),
+                };
             let grid = fit(gpu, job, &code, extras).map_err(unfit)?;
             Ok(Way::Code(code, grid))
         }

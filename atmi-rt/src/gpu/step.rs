@@ -112,7 +112,7 @@ impl<'a> Work<'a> {
         match (&self.action, &self.owner) {
             // Other code can be unloaded while a graph has it.
             (Action::Launch { code, arguments, grid, local_bytes }, Owner::Executor(job))
-                if matches!(job.kernel().on_gpu, OnGpu::Embedded(_)) =>
+                if matches!(job.gpu_kernel().on_gpu, OnGpu::Embedded(_)) =>
             {
                 Some(Node::new(code.function.handle, grid, *local_bytes, arguments.len()))
             }

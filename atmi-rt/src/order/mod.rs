@@ -5,7 +5,9 @@ mod patches;
 mod regions;
 mod shelf;
 mod users;
+mod watches;
 
 pub use regions::Regions;
 pub use shelf::Shelf;
 pub use users::Access;
+pub use watches::Watch;

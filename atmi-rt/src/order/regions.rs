@@ -2,6 +2,7 @@
 
 use super::patches::Patches;
 use super::users::{Access, Users};
+use super::watches::{Watch, Watches};
 use crate::data::footprint::Footprint;
 use crate::sched::Id;
 use std::collections::BTreeMap;
@@ -38,6 +39,7 @@ struct Segments {
     patches: Option<Box<Patches>>,
     /// The buffer may have copies on a GPU.
     roams: bool,
+    watches: Watches,
 }
 
 impl Regions {
@@ -53,6 +55,11 @@ impl Regions {
     /// Makes [`add`](Self::add) say, from now on, that the buffer may have copies on a GPU.
     pub fn roam(&mut self, len: usize) {
         self.segments(len).roams = true;
+    }
+
+    /// Tells of the next write to a part of a buffer of `len` elements.
+    pub fn watch(&mut self, part: Footprint, len: usize) -> Watch {
+        self.segments(len).watches.add(part)
     }
 
     fn segments(&mut self, len: usize) -> &mut Segments {
@@ -82,6 +89,9 @@ impl Regions {
             access.write = false;
             segments.bystanders.add(access);
             return segments.roams;
+        }
+        if !segments.watches.is_empty() && access.write {
+            segments.watches.note_write(&range.clone().into());
         }
         if let Some(patches) = &mut segments.patches {
             patches.add(&range.into(), hint, access);
@@ -124,7 +134,10 @@ impl Regions {
         if footprint.is_contiguous() {
             return self.add(footprint.bounds(), len, hint, access);
         }
-        let Segments { list, by_start, vacant, patches, roams, .. } = self.segments(len);
+        let Segments { list, by_start, vacant, patches, roams, watches, .. } = self.segments(len);
+        if !watches.is_empty() && access.write {
+            watches.note_write(footprint);
+        }
         let patches = patches.get_or_insert_with(|| {
             (*by_start, *vacant) = Default::default();
             let parts = std::mem::take(list).into_iter().map(|it| (it.range.into(), it.users));

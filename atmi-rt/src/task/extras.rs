@@ -4,6 +4,7 @@ use super::event::Event;
 use super::group::Membership;
 use super::kernel::Kernel;
 use crate::error::Error;
+use crate::family::alternatives::Alternatives;
 use crate::gpu::placement::Look;
 use crate::gpu::placement::launcher::Booking;
 use crate::gpu::placement::split::{Cut, Part, Window};
@@ -34,18 +35,22 @@ pub struct Extras {
     /// Placement must keep the grid's group.
     pub fixed_group: bool,
     pub local_bytes: usize,
+    /// The bytes of its `#[scratch]` parameter, if the hooks do not give that.
+    pub workspace: Option<u32>,
     pub place: Place,
     /// The index of the implementation that the launch named, among those of its kind.
     pub implementation: Option<usize>,
     /// Why it will not run.
     pub failure: Option<Error>,
-    /// Keeps an assembled kernel alive.
+    /// Keeps an assembled kernel alive, or has the GPU code that a family has compiled.
     pub kernel: Option<Arc<Kernel>>,
     pub look: Look,
     pub booking: Option<Box<Booking>>,
     pub cut: Option<Box<Cut>>,
     /// What it runs, if it is a replay.
     pub replay: Option<Arc<Sequence>>,
+    /// What it runs at each place, if it stands for a family.
+    pub alternatives: Option<Box<Alternatives>>,
 }
 
 impl Extras {
@@ -72,6 +77,7 @@ impl Extras {
             booking: None,
             cut: None,
             replay: None,
+            alternatives: None,
             ..*self
         }
     }

@@ -42,9 +42,13 @@ impl<'a, C: Call, B: AsRef<[Binding<'a>]>> Launch<'a, C, B> {
     }
 
     #[inline]
-    fn asking(mut self, change: impl FnOnce(&mut Request)) -> Self {
+    pub(crate) fn asking(mut self, change: impl FnOnce(&mut Request)) -> Self {
         change(&mut self.settings.rest().0);
         self
+    }
+
+    pub(crate) fn into_parts(self) -> (C, B, Settings) {
+        (self.call, self.bindings, self.settings)
     }
 
     /// Says where it runs. [`Place::Any`] leaves that to its group, and then to the runtime.
@@ -85,6 +89,19 @@ impl<'a, C: Call, B: AsRef<[Binding<'a>]>> Launch<'a, C, B> {
     /// Gives each work-group on a GPU local memory besides what its code declares.
     pub fn local_bytes(self, bytes: usize) -> Self {
         self.with(|extras| extras.local_bytes = bytes)
+    }
+
+    /// Gives its `#[scratch]` parameter so many bytes, up to 4 GiB, in place of the buffer of the
+    /// runtime's hooks. On a GPU they are device memory, with any contents.
+    pub fn workspace(self, bytes: usize) -> Self {
+        let Ok(bytes) = bytes.try_into() else {
+            let error = self
+                .call
+                .kernel()
+                .refusal(format_args!("a workspace of {bytes} bytes is over 4 GiB; pass a buffer"));
+            return self.refuse(error);
+        };
+        self.with(|extras| extras.workspace = Some(bytes))
     }
 
     /// Only the first call counts, which is the stub's.
@@ -170,7 +187,12 @@ impl<'a, C: Call, B: AsRef<[Binding<'a>]>> Launch<'a, C, B> {
     }
 
     #[inline(never)]
-    fn submit(self, runtime: &Runtime, manner: Manner, site: Site) -> Result<Task<C::Output>> {
+    pub(crate) fn submit(
+        self,
+        runtime: &Runtime,
+        manner: Manner,
+        site: Site,
+    ) -> Result<Task<C::Output>> {
         let Launch { call, bindings, settings, .. } = self;
         let output = Output::new();
         let mut stored = Stored::new(call, output.clone());

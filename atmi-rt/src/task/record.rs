@@ -218,6 +218,15 @@ impl Record {
         Record { header: body.cast(), note }
     }
 
+    /// One that lies outside the log.
+    ///
+    /// # Safety
+    ///
+    /// A draft with this note has been written at `body`, and the holder owns it.
+    pub unsafe fn at(body: *mut u8, note: u32) -> Record {
+        Record { header: body.cast(), note }
+    }
+
     #[inline(always)]
     pub fn is_careful(self) -> bool {
         self.note & CAREFUL != 0

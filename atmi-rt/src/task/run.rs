@@ -12,11 +12,13 @@ use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result};
 use crate::gpu::arguments::Encoder;
 use crate::gpu::placement::launcher::Booking;
+use crate::place::Place;
 use crate::sched::Id;
 use crate::sched::frame::Frame;
 use crate::sched::lane::Seat;
 use crate::sched::log::Entry;
 use crate::sched::slots::Taken;
+use crate::scratch::Scratch;
 use crate::trace::{Kind, Span, Track};
 use atmi_kernel::Grid;
 use std::sync::atomic::Ordering::Relaxed;
@@ -55,7 +57,11 @@ unsafe fn run_carefully(engine: &Engine, task: Taken<'_>) {
     let mut job = unsafe { Job::with(engine, task, Record::of(task).copy_out_extras(&mut room)) };
     match job.extras.as_ref().and_then(|extras| extras.replay.as_deref()) {
         Some(sequence) => crate::replay::run(&job, sequence),
-        None => job.run_on_cpu(),
+        None => {
+            // A family that has no instance for the CPU says so when it is run.
+            _ = job.adopt(Some(Place::Cpu));
+            job.run_on_cpu();
+        }
     }
     if let Some(membership) = job.extras.as_mut().and_then(|extras| extras.group.take()) {
         Seat::innermost(|seat| seat.map(|seat| seat.worker.spent.add(membership)));
@@ -156,7 +162,39 @@ impl<'a> Job<'a> {
         self.task
     }
 
-    /// Leaves it to the workers.
+    /// Makes the task of a family be its instance for `place`, or with none, itself again. Other
+    /// tasks stay as they are.
+    #[inline]
+    pub fn adopt(&mut self, place: Option<Place>) -> Result<()> {
+        let Some(extras) = self.extras.as_deref_mut().filter(|it| it.alternatives.is_some()) else {
+            return Ok(());
+        };
+        assert!(self.has_arguments);
+        let adopted = crate::family::alternatives::adopt(self.engine, extras, place);
+        self.record = adopted.as_ref().ok().copied().flatten().unwrap_or(Record::of(self.task));
+        // SAFETY: the arguments have not been consumed.
+        self.kernel = unsafe { (self.record.vtable().kernel)(self.record.payload()) };
+        adopted.map(drop)
+    }
+
+    /// The kernel that has its GPU code.
+    pub fn gpu_kernel(&self) -> &Kernel {
+        self.extras.as_ref().and_then(|extras| extras.kernel.as_deref()).unwrap_or(self.kernel())
+    }
+
+    /// The bytes of its `#[scratch]` parameter, if the launch has given it a workspace.
+    pub fn workspace(&self) -> Option<usize> {
+        let bytes = self.extras.as_ref()?.workspace.filter(|_| self.record.vtable().traits.scratch);
+        bytes.map(|bytes| bytes as usize)
+    }
+
+    /// What gives it its `#[scratch]` parameter otherwise.
+    pub fn scratch_hooks(&self) -> Option<&'a Scratch> {
+        let is_wanted = |_: &_| self.record.vtable().traits.scratch && self.workspace().is_none();
+        self.engine.scratch.as_ref().filter(is_wanted)
+    }
+
+    /// Leaves it to the workers. It has adopted nothing.
     pub fn hand_to_cpu(self) {
         self.engine.pool.admit(self.put_back());
     }
@@ -236,9 +274,10 @@ impl<'a> Job<'a> {
             let message = format!("cannot confine `{}` to its cores: {error}", kernel.name);
             Error::new(ErrorKind::System, message)
         })?;
-        let hooks = engine.scratch.as_ref().filter(|_| vtable.traits.scratch);
-        let mut scratch = vec![0u128; hooks.map_or(0, |hooks| hooks.bytes.div_ceil(16))];
-        let scratch = &mut bytemuck::cast_slice_mut(&mut scratch)[..hooks.map_or(0, |h| h.bytes)];
+        let hooks = self.scratch_hooks();
+        let bytes = hooks.map_or(self.workspace().unwrap_or(0), |hooks| hooks.bytes);
+        let mut scratch = vec![0u128; bytes.div_ceil(16)];
+        let scratch = &mut bytemuck::cast_slice_mut(&mut scratch)[..bytes];
         hooks.map_or(Ok(()), |hooks| hooks.prepare(scratch))?;
 
         let group = extras.and_then(|extras| extras.group.as_ref());

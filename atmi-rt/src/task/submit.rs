@@ -45,6 +45,10 @@ impl Settings {
         self.rest.get_or_insert_default()
     }
 
+    pub fn into_rest(self) -> Option<Box<(Request, Extras)>> {
+        self.rest
+    }
+
     pub fn extras(&mut self) -> Option<&mut Extras> {
         self.rest.as_mut().map(|rest| &mut rest.1)
     }
@@ -192,7 +196,7 @@ pub fn launch(
 
 /// Checks all that a launch has asked for, and settles its grid, its implementation and whether
 /// it may leave the CPU.
-fn prepare(
+pub fn prepare(
     runtime: &Runtime,
     kernel: &Kernel,
     traits: Traits,
@@ -205,7 +209,7 @@ fn prepare(
     if let Some(rank @ 1..) = request.rank.filter(|_| engine.link.is_none()) {
         return Err(kernel.refusal(format_args!("it names rank {rank}, but this is no cluster")));
     }
-    if traits.scratch && engine.scratch.is_none() {
+    if traits.scratch && engine.scratch.is_none() && extras.workspace.is_none() {
         return Err(kernel.refusal("it takes `#[scratch]`; set that up with `Builder::scratch`"));
     }
     extras.cores.as_ref().map_or(Ok(()), |cores| check_cores(kernel, cores))?;
@@ -259,7 +263,10 @@ pub fn check_arguments(
     extras: &mut Extras,
 ) -> Result<()> {
     extras.failure.take().map_or(Ok(()), Err)?;
-    check_bindings(engine, kernel, bindings)?;
+    // A family's buffers have been checked for each instance, and may overlap between them.
+    if extras.alternatives.is_none() {
+        check_bindings(engine, kernel, bindings)?;
+    }
     if extras.after.iter().any(|event| !event.belongs_to(engine)) {
         return Err(kernel.refusal(
             "it follows a task of another runtime, or a recorded one; link them with a promise",

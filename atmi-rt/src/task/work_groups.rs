@@ -8,8 +8,8 @@ use crate::error::Result;
 use atmi_kernel::{Grid, GroupNeeds};
 
 /// A CPU's limits for one group.
-const MOST_ITEMS: usize = 10_240;
-const MOST_LOCAL_BYTES: usize = 16 << 20;
+pub const MOST_ITEMS: usize = 10_240;
+pub const MOST_LOCAL_BYTES: usize = 16 << 20;
 
 /// Checks the settled grid, and asks for the local memory that the body needs on a GPU. Each GPU's
 /// own limits, which are lower, are checked when the task is placed.

@@ -23,6 +23,7 @@ use crate::error::Result;
 use crate::task::run::Job;
 pub use report::{Report, Reporting};
 pub use verify::Expected;
+pub use word::Word;
 
 /// What is left to do for a doubtful task when its kernel has ended.
 #[derive(Default)]

@@ -62,7 +62,7 @@ impl Expected {
     /// Runs the CPU body, before the GPU is given the task. That consumes the task's arguments.
     pub fn of(job: &mut Job<'_>, tolerance: f64) -> Result<Option<Expected>> {
         // The hooks of a scratch buffer would see the task twice.
-        if !job.kernel().has_body_and_code() || job.record.vtable().traits.scratch {
+        if !job.kernel().has_body_and_code() || job.scratch_hooks().is_some() {
             return Ok(None);
         }
         job.check()?;

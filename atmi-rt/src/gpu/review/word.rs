@@ -32,7 +32,11 @@ impl Word {
     }
 
     fn bits(self, bytes: &[u8]) -> u128 {
-        bytes[..self.size].iter().rev().fold(0, |bits, &byte| bits << 8 | u128::from(byte))
+        match bytes[..self.size] {
+            [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
+            [a, b, c, d, e, f, g, h] => u64::from_le_bytes([a, b, c, d, e, f, g, h]).into(),
+            ref bytes => bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u128::from(byte)),
+        }
     }
 
     fn float(self, bytes: &[u8]) -> Option<f64> {
@@ -57,19 +61,23 @@ impl Word {
         element: usize,
         tolerance: f64,
     ) -> Option<usize> {
-        let mut medians = std::collections::HashMap::new();
+        let mut medians = rustc_hash::FxHashMap::default();
         let median = |field: usize| {
-            let values =
-                (field..cpu.len()).step_by(element).filter_map(|at| self.float(&cpu[at..]));
+            // Some 65,000 tell it well enough. An odd step does not keep to one column of a matrix.
+            let step = element * ((cpu.len() / element) >> 16 | 1);
+            let values = (field..cpu.len()).step_by(step).filter_map(|at| self.float(&cpu[at..]));
             let mut sizes: Vec<_> = values.map(f64::abs).filter(|size| size.is_finite()).collect();
             let middle = sizes.len().checked_sub(1)? / 2;
             Some(*sizes.select_nth_unstable_by(middle, f64::total_cmp).1)
         };
-        let differs = |&at: &usize| gpu[at..at + self.size] != cpu[at..at + self.size];
+        let differs = |&at: &usize| self.bits(&gpu[at..]) != self.bits(&cpu[at..]);
         (0..cpu.len()).step_by(self.size).filter(differs).find(|&at| {
             let Some((theirs, ours)) = self.float(&gpu[at..]).zip(self.float(&cpu[at..])) else {
                 return true;
             };
+            if ours.is_finite() && (theirs - ours).abs() <= tolerance * ours.abs() {
+                return false;
+            }
             let usual = *medians.entry(at % element).or_insert_with(|| median(at % element));
             let allowed = tolerance * ours.abs().max(usual.unwrap_or(0.0));
             let is_near = ours.is_finite() && (theirs - ours).abs() <= allowed;

@@ -1,0 +1,68 @@
+//! Finding NVIDIA's libraries at run time.
+
+use std::path::{Path, PathBuf};
+
+/// Variables that may name a CUDA toolkit's folder.
+const VARIABLES: [&str; 2] = ["CUDA_HOME", "CUDA_PATH"];
+/// Where installers put a toolkit, without always telling the system's loader.
+const TOOLKITS: [&str; 2] = ["/usr/local/cuda", "/opt/cuda"];
+
+/// A library of the CUDA toolkit, such as cuBLAS. It is never unloaded.
+#[derive(Clone, Copy, Debug)]
+pub struct Library(&'static libloading::Library);
+
+impl Library {
+    /// Loads `lib{name}.so`: the file that `ATMI_{NAME}_LIBRARY` names, or else the first of
+    /// `versions` that the system's loader finds, or that a toolkit has. The variable may be `none`.
+    ///
+    /// The error says why not, and what to do. The library is trusted, as a linked one is.
+    pub fn load(name: &str, versions: &[u32]) -> Result<Library, String> {
+        let variable = format!("ATMI_{}_LIBRARY", name.to_uppercase());
+        match crate::variables::path(&variable) {
+            _ if !cfg!(feature = "cuda") => Err("atmi was built without its feature `cuda`".into()),
+            Some(file) if file.as_os_str().eq_ignore_ascii_case("none") => {
+                Err(format!("{variable} is `none`"))
+            }
+            Some(file) => open(&file).map_err(|error| format!("{variable} is wrong: {error}")),
+            None => search(name, versions).map_err(|error| {
+                format!("{error}; install the CUDA toolkit, or name the library in {variable}")
+            }),
+        }
+    }
+
+    /// Looks a function up.
+    ///
+    /// # Safety
+    ///
+    /// `F` is a pointer to a function of that one's type.
+    pub unsafe fn function<F: Copy>(&self, symbol: &str) -> Result<F, String> {
+        // SAFETY: the caller's promise. The library is never unloaded.
+        unsafe { self.0.get(symbol.as_bytes()) }.map(|found| *found).map_err(|it| it.to_string())
+    }
+}
+
+fn search(name: &str, versions: &[u32]) -> Result<Library, String> {
+    let named = VARIABLES.iter().filter_map(std::env::var_os).map(PathBuf::from);
+    let toolkits = named.filter(|path| path.is_absolute()).chain(TOOLKITS.map(PathBuf::from));
+    let folders = toolkits.flat_map(|toolkit| ["lib64", "lib"].map(|lib| toolkit.join(lib)));
+    let files = Vec::from_iter(versions.iter().map(|version| format!("lib{name}.so.{version}")));
+    let mut broken = None;
+    for folder in [PathBuf::new()].into_iter().chain(folders) {
+        for path in files.iter().map(|file| folder.join(file)) {
+            match open(&path) {
+                Ok(library) => return Ok(library),
+                Err(error) if path.is_absolute() && path.exists() => {
+                    _ = broken.get_or_insert(error)
+                }
+                Err(_) => {}
+            }
+        }
+    }
+    Err(broken.unwrap_or_else(|| format!("{} cannot be loaded", files.join(" or "))))
+}
+
+fn open(path: &Path) -> Result<Library, String> {
+    // SAFETY: it is NVIDIA's library, which is made to be loaded so, or one that the user chose.
+    let library = unsafe { libloading::Library::new(path) }.map_err(|error| error.to_string())?;
+    Ok(Library(Box::leak(Box::new(library))))
+}

@@ -1,0 +1,113 @@
+//! Turning a cut and the arguments into a task.
+
+use super::Device;
+use super::alternatives::Alternative;
+use super::choose::{self, Pick, Question};
+use super::definition::Family;
+use crate::error::Result;
+use crate::place::Place;
+use crate::runtime::Runtime;
+use crate::task::call::{Binding, Call};
+use crate::task::event::Event;
+use crate::task::handle::Task;
+use crate::task::kernel::Kernel;
+use crate::task::launch::Launch;
+use crate::task::submit::Manner;
+use std::sync::Arc;
+
+/// What the caller of a family has asked for, whichever instance runs.
+#[derive(Default)]
+pub struct Options {
+    pub after: Vec<Event>,
+    pub priority: i32,
+    pub timed: bool,
+    pub deferred: bool,
+}
+
+impl Options {
+    #[inline(always)]
+    pub fn launch<'a, C: Call<Output = ()>, B: AsRef<[Binding<'a>]>>(
+        &self,
+        runtime: &Runtime,
+        mut task: Launch<'a, C, B>,
+    ) -> Result<Launched> {
+        if self.priority != 0 {
+            task = task.priority(self.priority);
+        }
+        if self.timed || !self.after.is_empty() {
+            task = task.after(&self.after).with(|extras| extras.timed |= self.timed);
+        }
+        match self.deferred {
+            true => task.submit(runtime, Manner::Deferred, None).map(Launched),
+            false => task.launch(runtime).map(Launched),
+        }
+    }
+}
+
+/// Takes one device's task, with its buffers, and goes on to the next device.
+pub type Gather<'a> = dyn FnMut(Alternative, &[Binding<'_>]) -> Result<Launched> + 'a;
+
+/// What [`Family::instance`] gives its task to.
+pub struct Instance<'a> {
+    pub(super) runtime: &'a Runtime,
+    pub(super) place: Place,
+    pub(super) code: Option<Arc<Kernel>>,
+    pub(super) options: &'a Options,
+    /// Set if the task is one of several that the launch may come to.
+    pub(super) gather: Option<&'a mut Gather<'a>>,
+}
+
+/// Shows that [`Instance::launch`] was called.
+pub struct Launched(Task<()>);
+
+impl Launched {
+    #[inline]
+    pub(super) fn task(self) -> Task<()> {
+        self.0
+    }
+}
+
+impl<'a> Instance<'a> {
+    /// The device that it is for.
+    #[inline]
+    pub fn device(&self) -> Device<'a> {
+        Device::at(&self.runtime.engine, self.place)
+    }
+
+    /// For making buffers.
+    pub fn runtime(&self) -> &'a Runtime {
+        self.runtime
+    }
+
+    /// Launches the task of any kernel on this device, as the family's caller has asked.
+    #[inline(always)]
+    pub fn launch<'t, C: Call<Output = ()>, B: AsRef<[Binding<'t>]>>(
+        self,
+        task: Launch<'t, C, B>,
+    ) -> Result<Launched> {
+        let mut task = task.on(self.place);
+        if let Some(code) = self.code {
+            task = task.asking(|request| request.using = None);
+            task = task.with(|extras| extras.kernel = Some(code));
+        }
+        let Some(gather) = self.gather else { return self.options.launch(self.runtime, task) };
+        let (call, bindings, settings) = task.into_parts();
+        gather(
+            Alternative::new(self.runtime, call, bindings.as_ref(), settings)?,
+            bindings.as_ref(),
+        )
+    }
+}
+
+/// Launches the instance for one place.
+#[inline(always)]
+pub fn launch_at<F: Family>(
+    runtime: &Runtime,
+    question @ (shape, place, _): Question<F>,
+    arguments: &F::Arguments<'_>,
+    options: &Options,
+) -> Result<Launched> {
+    let Pick { cut, code, demand, .. } = choose::pick::<F>(&runtime.engine, question)?;
+    demand.inspect(|demand| demand.note::<F>(&runtime.engine, shape, place));
+    F::instance(cut, arguments, Instance { runtime, place, code, options, gather: None })
+}

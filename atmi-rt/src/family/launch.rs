@@ -1,0 +1,227 @@
+//! The builder of a family's launch.
+
+use super::alternatives::{Alternatives, union};
+use super::choose::{Pick, pick};
+use super::device::kinds;
+use super::instance::{self, Instance, Launched, Options};
+use super::{Candidate, Device, Family, Tuning, tuner};
+use crate::error::{ErrorKind, Result};
+use crate::place::Place;
+use crate::runtime::Runtime;
+use crate::task::call::Binding;
+use crate::task::deferred::Deferred;
+use crate::task::event::Dependency;
+use crate::task::handle::Task;
+use smallvec::SmallVec;
+
+/// A family's task that has its arguments and has not been launched. [`Family::call`] makes one.
+#[must_use = "nothing runs until `launch` is called"]
+pub struct FamilyLaunch<'a, F: Family> {
+    arguments: F::Arguments<'a>,
+    place: Place,
+    pinned: Option<F::Cut>,
+    options: Options,
+}
+
+/// The instance that a launch would use on one device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Choice<Cut> {
+    /// The device.
+    pub place: Place,
+    /// The parameters of the instance.
+    pub cut: Cut,
+    /// Whether it was chosen by its time, which this process or an earlier one has measured.
+    pub is_tuned: bool,
+}
+
+type Picks<F> = SmallVec<[(Place, Pick<<F as Family>::Cut>); 2]>;
+
+impl<'a, F: Family> FamilyLaunch<'a, F> {
+    #[inline(always)]
+    pub(super) fn new(arguments: F::Arguments<'a>) -> Self {
+        FamilyLaunch { arguments, place: Place::Any, pinned: None, options: Options::default() }
+    }
+
+    /// Says where it runs. With [`Place::Any`], it is placed as any task is, and then uses the
+    /// instance for that device.
+    #[inline(always)]
+    pub fn on(mut self, place: Place) -> Self {
+        self.place = place;
+        self
+    }
+
+    /// Uses this instance. The launch is refused unless it is valid, fits and applies.
+    #[inline(always)]
+    pub fn pin(mut self, cut: F::Cut) -> Self {
+        self.pinned = Some(cut);
+        self
+    }
+
+    /// As [`Launch::after`](crate::Launch::after).
+    pub fn after(mut self, earlier: &(impl Dependency + ?Sized)) -> Self {
+        earlier.add_events(&mut self.options.after);
+        self
+    }
+
+    /// As [`Launch::priority`](crate::Launch::priority).
+    pub fn priority(mut self, priority: i32) -> Self {
+        self.options.priority = priority;
+        self
+    }
+
+    /// As [`Launch::timed`](crate::Launch::timed).
+    pub fn timed(mut self) -> Self {
+        self.options.timed = true;
+        self
+    }
+
+    /// Launches it, as [`Launch::launch`](crate::Launch::launch) does. The first launch of an
+    /// instance may have to compile it, and [`Tuning`] says when else this blocks.
+    #[inline]
+    pub fn launch(self, runtime: &Runtime) -> Result<Task<()>> {
+        let shape = F::shape(&self.arguments);
+        let place = match self.place {
+            Place::Any if runtime.engine.gpus.is_empty() => Place::Cpu,
+            Place::Any => return self.launch_anywhere(runtime, shape).map(Launched::task),
+            place => place,
+        };
+        self.launch_at(runtime, shape, place).map(Launched::task)
+    }
+
+    /// As [`Launch::defer`](crate::Launch::defer). Any packing is not held back.
+    pub fn defer(mut self, runtime: &Runtime) -> Result<Deferred<()>> {
+        self.options.deferred = true;
+        self.launch(runtime).map(Deferred::new)
+    }
+
+    /// Times the candidates for the class of these arguments, and remembers the result. The
+    /// arguments' data is not touched. Gives each device's candidates, the fastest first, or none
+    /// if tuning is [off](Tuning::Off).
+    ///
+    /// It blocks for about the [budget](crate::Builder::tuning_budget) at most, for each kind of
+    /// device. The reference and one candidate are always run.
+    pub fn tune(&self, runtime: &Runtime) -> Result<Vec<Candidate<F::Cut>>> {
+        let (engine, shape, mut all) = (&*runtime.engine, F::shape(&self.arguments), Vec::new());
+        for place in self.places(runtime)?.filter(|_| engine.tuner.mode != Tuning::Off) {
+            all.extend(tuner::tune::<F>(engine, shape, place)?);
+        }
+        Ok(all)
+    }
+
+    /// The listed cuts that apply to these arguments and fit a device where it may run.
+    pub fn instances(&self, runtime: &Runtime) -> Result<Vec<F::Cut>> {
+        let (engine, shape, mut cuts) = (&*runtime.engine, F::shape(&self.arguments), Vec::new());
+        for device in self.places(runtime)?.map(|place| Device::at(engine, place)) {
+            for entrant in engine.tuner.picks.roster::<F>(&device).lineup::<F>(shape, &device) {
+                cuts.extend(Some(entrant.cut).filter(|cut| !cuts.contains(cut)));
+            }
+        }
+        Ok(cuts)
+    }
+
+    /// The instance that it would use on each kind of device where it may run.
+    pub fn choices(&self, runtime: &Runtime) -> Result<Vec<Choice<F::Cut>>> {
+        let picks = self.picks(runtime, F::shape(&self.arguments), self.places(runtime)?)?;
+        let choice = |(place, Pick { cut, is_tuned, .. })| Choice { place, cut, is_tuned };
+        Ok(picks.into_iter().map(choice).collect())
+    }
+
+    fn places<'r>(&self, runtime: &'r Runtime) -> Result<Box<dyn Iterator<Item = Place> + 'r>> {
+        let engine = &*runtime.engine;
+        match self.place {
+            Place::Any => Ok(Box::new(kinds(engine))),
+            Place::Gpu(index) if index >= engine.gpus.len() => Err(engine.no_gpu(F::NAME, index)),
+            place => Ok(Box::new([place].into_iter())),
+        }
+    }
+
+    /// For those places that have an instance, of which there is at least one.
+    fn picks(
+        &self,
+        runtime: &Runtime,
+        shape: F::Shape,
+        places: impl Iterator<Item = Place>,
+    ) -> Result<Picks<F>> {
+        let (engine, mut picks, mut refusal) = (&*runtime.engine, Picks::<F>::new(), None);
+        for place in places {
+            match pick::<F>(engine, (shape, place, self.pinned)) {
+                Ok(pick) => picks.push((place, pick)),
+                Err(error) => refusal = Some(error),
+            }
+        }
+        match refusal {
+            Some(error) if picks.is_empty() => return Err(error),
+            Some(error) if error.kind() != ErrorKind::Invalid => {
+                engine.tuner.warn(format!("`{}` runs elsewhere, because {error}", F::NAME));
+            }
+            _ => {}
+        }
+        Ok(picks)
+    }
+
+    #[inline(always)]
+    fn launch_at(&self, runtime: &Runtime, shape: F::Shape, place: Place) -> Result<Launched> {
+        instance::launch_at::<F>(
+            runtime,
+            (shape, place, self.pinned),
+            &self.arguments,
+            &self.options,
+        )
+    }
+
+    #[inline(never)]
+    fn launch_anywhere(&self, runtime: &Runtime, shape: F::Shape) -> Result<Launched> {
+        let engine = &*runtime.engine;
+        // A group's place is a default, so it gives way where the family cannot follow it.
+        let default = runtime.group.as_ref().map_or(Place::Any, |group| group.place());
+        let is_refused = |place| {
+            pick::<F>(engine, (shape, place, self.pinned))
+                .is_err_and(|it| it.kind() == ErrorKind::Invalid)
+        };
+        if default != Place::Any && !is_refused(default) {
+            return self.launch_at(runtime, shape, default);
+        }
+        let picks = self.picks(runtime, shape, kinds(engine))?;
+        let has_cpu = picks[0].0 == Place::Cpu;
+        if picks.len() == 1 && (has_cpu || engine.gpus.len() == 1) {
+            return self.launch_at(runtime, shape, picks[0].0);
+        } else if runtime.is_recording() {
+            // A recording keeps one instance. Among equals, this takes a GPU's.
+            let grade = |(place, pick): &&(Place, Pick<F::Cut>)| {
+                F::estimate(pick.cut, shape, &Device::at(engine, *place))
+            };
+            let (place, _) = picks.iter().max_by_key(grade).expect("there is a pick");
+            return self.launch_at(runtime, shape, *place);
+        }
+        for (place, pick) in &picks {
+            pick.demand.as_ref().inspect(|demand| demand.note::<F>(engine, shape, *place));
+        }
+        let alternatives = Alternatives::new(engine.tuner.picks.kernel::<F>(has_cpu));
+        self.gather(runtime, &picks, alternatives, &[])
+    }
+
+    /// Each device's task borrows from the call that made it, so the calls nest, and the innermost
+    /// one launches.
+    fn gather(
+        &self,
+        runtime: &Runtime,
+        picks: &[(Place, Pick<F::Cut>)],
+        alternatives: Box<Alternatives>,
+        bindings: &[Binding<'_>],
+    ) -> Result<Launched> {
+        let options = &self.options;
+        let Some(((place, pick), rest)) = picks.split_first() else {
+            return alternatives.launch(runtime, bindings, options);
+        };
+        let mut alternatives = Some(alternatives);
+        let mut gather = |alternative, more: &[Binding<'_>]| {
+            let mut alternatives = alternatives.take().expect("an instance is launched once");
+            alternatives.add(alternative);
+            self.gather(runtime, rest, alternatives, &union(bindings, more))
+        };
+        let (place, code) = (*place, pick.code.clone());
+        let instance = Instance { runtime, place, code, options, gather: Some(&mut gather) };
+        F::instance(pick.cut, &self.arguments, instance)
+    }
+}
