@@ -1,6 +1,6 @@
 //! What the runtime asks of a GPU.
 
-use crate::{Filling, Graph, Shape};
+use crate::{Filling, Graph, Interop, Shape};
 use atmi_kernel::Grid;
 use atmi_object::{Image, Kernel};
 use std::{ptr::NonNull, sync::Arc, time::Duration};
@@ -214,6 +214,11 @@ pub unsafe trait Device: Send + Sync + std::any::Any {
     ///
     /// `module` is loaded on this device, and no queued work uses it.
     unsafe fn unload(&self, module: Module);
+
+    /// What shares its streams and memory with other libraries, if it has that.
+    fn interop(&self) -> Option<&dyn Interop> {
+        None
+    }
 
     /// Makes a queue.
     fn queue(&self, options: &QueueOptions) -> Result<Box<dyn Queue>>;

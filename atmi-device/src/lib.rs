@@ -9,6 +9,7 @@ mod device;
 mod graph;
 #[cfg(feature = "hsa")]
 pub mod hsa;
+mod interop;
 mod rows;
 mod simulated;
 
@@ -17,5 +18,6 @@ pub use device::{
     HostQueue, Module, Program, Queue, QueueOptions, Result, Signal,
 };
 pub use graph::{Filling, Graph, Node, Shape};
+pub use interop::Interop;
 pub use rows::Rows;
 pub use simulated::{Counters, Simulated};

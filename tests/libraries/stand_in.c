@@ -83,6 +83,10 @@ int cuStreamSynchronize(Stream *stream) {
     return status;
 }
 
+int cuDeviceGetAttribute(int *value, int which) {
+    *value = which == 75 ? 8 : which == 76 ? 6 : which == 5 ? 1 << 30 : 1024;
+    return 0;
+}
 int cuDeviceTotalMem_v2(size_t *bytes) { *bytes = 1 << 30; return 0; }
 int cuMemGetInfo_v2(size_t *unused, size_t *bytes) { *unused = *bytes = 1 << 30; return 0; }
 int cuDevicePrimaryCtxRelease_v2(void) { return 0; }
@@ -142,7 +146,7 @@ int cuModuleGetFunction(size_t *function, size_t module, const char *name) {
     *function = module && !strcmp(name, "add") ? ADD : GATHER;
     return 0;
 }
-int cuFuncGetAttribute(int *value) { *value = 1024; return 0; }
+int cuFuncGetAttribute(int *value, int which) { *value = which < 10 ? 1024 : 0; return 0; }
 int cuFuncSetAttribute(void) { return 0; }
 int cuLaunchKernel(size_t function, int gx, int gy, int gz, int bx, int by, int bz, int shared,
                    Stream *stream, void **parameters, void **extra) {

@@ -23,6 +23,8 @@ pub struct Entered<'a> {
     context: &'a Context,
     pub api: &'a Api,
     pushed: bool,
+    /// The thread's capture mode, if that has been changed.
+    capture_mode: Option<c_int>,
     this_thread: PhantomData<*const ()>,
 }
 
@@ -53,7 +55,7 @@ impl Context {
     /// Makes the context current until the result is dropped. Fails after a fault.
     #[inline]
     pub fn enter(&self) -> Result<Entered<'_>> {
-        let entered = self.enter_to_clean_up()?;
+        let entered = self.make_current()?;
         match FAULT.get() {
             None => Ok(entered),
             Some(fault) => Err(entered.lost(fault)),
@@ -61,10 +63,20 @@ impl Context {
     }
 
     /// As [`enter`](Self::enter), but also after a fault, which may have been another device's.
-    #[inline]
     pub fn enter_to_clean_up(&self) -> Result<Entered<'_>> {
+        self.make_current().map(Entered::beside_captures)
+    }
+
+    #[inline]
+    fn make_current(&self) -> Result<Entered<'_>> {
         let (api, own) = (&self.driver.api, self.handle()?);
-        let mut entered = Entered { context: self, api, pushed: false, this_thread: PhantomData };
+        let mut entered = Entered {
+            context: self,
+            api,
+            pushed: false,
+            capture_mode: None,
+            this_thread: PhantomData,
+        };
         let mut current = Handle::NULL;
         // SAFETY: It writes one handle.
         let status = unsafe { (api.cuCtxGetCurrent)(&mut current) };
@@ -87,6 +99,17 @@ impl Context {
 }
 
 impl Entered<'_> {
+    /// For calls that allocate, free, load or query. While any thread of the process captures a
+    /// stream into a graph, the driver otherwise refuses those, and spoils that capture.
+    #[inline]
+    pub fn beside_captures(mut self) -> Self {
+        let mut mode = sys::CAPTURE_MODE_RELAXED;
+        // SAFETY: It swaps one integer with the thread's mode.
+        let status = unsafe { (self.api.cuThreadExchangeStreamCaptureMode)(&mut mode) };
+        self.capture_mode = (status == sys::SUCCESS).then_some(mode);
+        self
+    }
+
     /// The result of a call that was to do `action`.
     #[inline]
     pub fn check(&self, action: &str, status: Status) -> Result<()> {
@@ -121,6 +144,10 @@ impl Entered<'_> {
 impl Drop for Entered<'_> {
     #[inline]
     fn drop(&mut self) {
+        if let Some(mode) = &mut self.capture_mode {
+            // SAFETY: It puts this thread's mode back.
+            unsafe { (self.api.cuThreadExchangeStreamCaptureMode)(mode) };
+        }
         if self.pushed {
             let mut popped = Handle::NULL;
             // SAFETY: It writes one handle, and undoes this thread's push.

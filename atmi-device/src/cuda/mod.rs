@@ -7,14 +7,15 @@ mod context;
 mod driver;
 mod events;
 mod graph;
+mod interop;
 mod module;
 mod shortcuts;
 mod stream;
 mod sys;
 
 use crate::{
-    Address, Device, DeviceError, DeviceInfo, Function, Graph, Module, Queue, QueueOptions, Result,
-    Shape, Signal,
+    Address, Device, DeviceError, DeviceInfo, Function, Graph, Interop, Module, Queue,
+    QueueOptions, Result, Shape, Signal,
 };
 use atmi_object::{Image, Kernel};
 use context::Context;
@@ -117,7 +118,7 @@ unsafe impl Device for Cuda {
     }
 
     fn allocate(&self, bytes: usize) -> Result<Address> {
-        let cuda = self.context.enter()?;
+        let cuda = self.context.enter()?.beside_captures();
         // The driver calls an absurd size invalid, rather than too large.
         if bytes as u64 > self.info().memory {
             return Err(DeviceError::OutOfMemory);
@@ -136,7 +137,7 @@ unsafe impl Device for Cuda {
     }
 
     fn allocate_pinned(&self, bytes: usize) -> Result<NonNull<u8>> {
-        let cuda = self.context.enter()?;
+        let cuda = self.context.enter()?.beside_captures();
         let flags = sys::HOST_ALLOC_PORTABLE | sys::HOST_ALLOC_DEVICE_MAP;
         let mut memory = ptr::null_mut();
         // SAFETY: It writes one pointer.
@@ -165,7 +166,7 @@ unsafe impl Device for Cuda {
 
     unsafe fn load(&self, image: &Image<'_>) -> Result<Module> {
         // SAFETY: The caller's promise.
-        unsafe { module::load(&self.context.enter()?, image) }
+        unsafe { module::load(&self.context.enter()?.beside_captures(), image) }
     }
 
     unsafe fn function(&self, module: Module, kernel: &Kernel) -> Result<Function> {
@@ -187,6 +188,10 @@ unsafe impl Device for Cuda {
         }
     }
 
+    fn interop(&self) -> Option<&dyn Interop> {
+        Some(self)
+    }
+
     fn queue(&self, options: &QueueOptions) -> Result<Box<dyn Queue>> {
         if options.compute_units.is_some() {
             let why = "a queue of an NVIDIA GPU cannot be confined to some compute units";
@@ -205,7 +210,7 @@ unsafe impl Device for Cuda {
     }
 
     unsafe fn reached(&self, signal: Signal) -> Result<bool> {
-        let cuda = self.context.enter()?;
+        let cuda = self.context.enter()?.beside_captures();
         // SAFETY: Events are never destroyed.
         match unsafe { (cuda.api.cuEventQuery)(event(signal)) } {
             sys::SUCCESS => Ok(true),
@@ -216,7 +221,7 @@ unsafe impl Device for Cuda {
     }
 
     unsafe fn elapsed(&self, from: Signal, to: Signal) -> Result<Duration> {
-        let cuda = self.context.enter()?;
+        let cuda = self.context.enter()?.beside_captures();
         let mut millis = 0.0;
         // SAFETY: It writes one float, and events are never destroyed.
         let status = unsafe { (cuda.api.cuEventElapsedTime)(&mut millis, event(from), event(to)) };

@@ -2,14 +2,13 @@
 
 use super::{
     Cuda,
-    events::event,
     graph::SharedGraph,
     shortcuts::Shortcuts,
     sys::{self, Handle},
 };
 use crate::{
-    Address, DeviceError, Direction, Dispatch, Filling, Graph, HostQueue, Node, Program, Queue,
-    Result, Rows, Signal, device::no_graphs,
+    Address, DeviceError, Direction, Dispatch, Filling, Graph, HostQueue, Interop, Node, Program,
+    Queue, Result, Rows, Signal, device::no_graphs,
 };
 use std::{any::Any, ptr, sync::Arc};
 
@@ -40,6 +39,7 @@ unsafe impl Queue for Stream {
         let (function, arguments) = match dispatch.program {
             Program::Code { function, arguments } => (function, arguments),
             Program::Host(call) => {
+                let _relaxed = cuda.beside_captures();
                 call(HostQueue { stream: self.handle.0, kept: &mut self.kept });
                 return Ok(());
             }
@@ -100,38 +100,33 @@ unsafe impl Queue for Stream {
 
     unsafe fn copy_rows(&mut self, rows: Rows, direction: Direction<'_>) -> Result<()> {
         let has_pitches = rows.count > 1 && rows.to_pitch.max(rows.from_pitch) <= sys::MAX_PITCH;
-        let Some(copy) = self.device.driver.api.cuMemcpy2DAsync_v2.filter(|_| has_pitches) else {
-            // SAFETY: The caller's promise.
-            return rows
-                .each()
-                .try_for_each(|(to, from)| unsafe { self.copy(to, from, rows.bytes, direction) });
-        };
-        let cuda = self.device.context.enter()?;
-        let end = |device, pitch| {
-            let (origin, memory_type) = ([0; 2], sys::MEMORY_TYPE_UNIFIED);
-            sys::CopyEnd { origin, memory_type, host: 0, device, array: Handle::NULL, pitch }
-        };
-        let (from, to) = (end(rows.from, rows.from_pitch), end(rows.to, rows.to_pitch));
-        let rows = sys::Copy2d { from, to, width: rows.bytes, height: rows.count };
-        // SAFETY: The caller keeps the rows valid, and the driver reads the description at once.
-        cuda.check("queue a copy", unsafe { copy(&rows, self.handle) })
+        if let Some(copy) = self.device.driver.api.cuMemcpy2DAsync_v2.filter(|_| has_pitches) {
+            let cuda = self.device.context.enter()?;
+            let end = |device, pitch| {
+                let (origin, memory_type) = ([0; 2], sys::MEMORY_TYPE_UNIFIED);
+                sys::CopyEnd { origin, memory_type, host: 0, device, array: Handle::NULL, pitch }
+            };
+            let (from, to) = (end(rows.from, rows.from_pitch), end(rows.to, rows.to_pitch));
+            let rows = sys::Copy2d { from, to, width: rows.bytes, height: rows.count };
+            // SAFETY: The caller keeps the rows valid, and the driver reads the description at once.
+            match cuda.check("queue a copy", unsafe { copy(&rows, self.handle) }) {
+                // Within a device, the driver need take only pitches of its own choice.
+                Err(DeviceError::Refused(_)) => {}
+                outcome => return outcome,
+            }
+        }
+        // SAFETY: The caller's promise.
+        rows.each().try_for_each(|(to, from)| unsafe { self.copy(to, from, rows.bytes, direction) })
     }
 
     fn signal(&mut self, timed: bool) -> Result<Signal> {
-        let cuda = self.device.context.enter()?;
-        let signal = self.device.events.take(&cuda, timed)?;
-        // SAFETY: The event and the stream are live, and of the current context.
-        let status = unsafe { (cuda.api.cuEventRecord)(event(signal), self.handle) };
-        cuda.check("record an event", status)
-            .inspect_err(|_| self.device.events.give_back(signal))?;
-        Ok(signal)
+        // SAFETY: The stream is live.
+        unsafe { self.device.record(self.handle, timed) }
     }
 
     unsafe fn wait(&mut self, signal: Signal) -> Result<()> {
-        let cuda = self.device.context.enter()?;
-        // SAFETY: The stream is live, and events are never destroyed.
-        let status = unsafe { (cuda.api.cuStreamWaitEvent)(self.handle, event(signal), 0) };
-        cuda.check("wait for an event", status)
+        // SAFETY: The stream is live, and the rest is the caller's promise.
+        unsafe { self.device.wait_on(self.handle.0, signal) }
     }
 }
 

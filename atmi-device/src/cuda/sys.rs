@@ -52,6 +52,10 @@ pub const FUNCTION_MAX_THREADS_PER_BLOCK: c_int = 0;
 pub const FUNCTION_SHARED_SIZE_BYTES: c_int = 1;
 pub const FUNCTION_MAX_DYNAMIC_SHARED_SIZE_BYTES: c_int = 8;
 
+pub const POINTER_TYPE_ORDINAL_START_AND_SIZE: [c_int; 4] = [2, 9, 11, 12];
+pub const MEMORY_TYPE_DEVICE: c_uint = 2;
+pub const CAPTURE_MODE_RELAXED: c_int = 2;
+
 pub const JIT_ERROR_LOG_BUFFER: c_int = 5;
 pub const JIT_ERROR_LOG_BUFFER_SIZE_BYTES: c_int = 6;
 
@@ -172,9 +176,11 @@ functions! {
     cuCtxPopCurrent_v2(*mut Handle);
     cuCtxSynchronize();
     cuCtxEnablePeerAccess(Handle, c_uint);
+    cuThreadExchangeStreamCaptureMode(*mut c_int);
 
     cuMemAlloc_v2(*mut u64, usize);
     cuMemFree_v2(u64);
+    cuPointerGetAttributes(c_uint, *mut c_int, *mut *mut c_void, u64);
     cuMemHostAlloc(*mut *mut u8, usize, c_uint);
     cuMemFreeHost(*mut u8);
     cuMemcpyHtoDAsync_v2(u64, *const u8, usize, Handle);

@@ -37,11 +37,12 @@ impl Ring {
     pub fn new(context: &Arc<Context>) -> Result<Ring> {
         context.check()?;
         let (hsa, agent) = (context.hsa(), context.gpu().agent);
-        let (kind, any) = (HSA_QUEUE_TYPE_MULTI, u32::MAX);
+        let (slots, kind, any) =
+            (SLOTS.min(context.gpu().max_slots), HSA_QUEUE_TYPE_MULTI, u32::MAX);
         let data = Arc::as_ptr(context).cast_mut().cast();
         // SAFETY: the agent is a GPU, and `data` is what `on_error` expects.
         let queue = RawQueue(hsa.fetch("create a queue", |queue| unsafe {
-            (hsa.hsa_queue_create)(agent, SLOTS, kind, Some(on_error), data, any, any, queue)
+            (hsa.hsa_queue_create)(agent, slots, kind, Some(on_error), data, any, any, queue)
         })?);
         context.queues().push(queue);
         let ring = Ring { queue, written: 0, read: 0, context: context.clone() };

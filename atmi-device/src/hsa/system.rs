@@ -41,6 +41,8 @@ pub struct Gpu {
     pub host: Host,
     pub max_group_items: usize,
     pub max_local_bytes: usize,
+    /// The most packets of a queue, a power of two.
+    pub max_slots: u32,
 }
 
 struct Pool {
@@ -205,6 +207,7 @@ fn gpu(hsa: &Session, agent: Agent, hosts: &[Host]) -> Result<Gpu> {
         memory: memory.handle,
         host: *host.ok_or_else(|| lacks("host memory to read arguments from"))?,
         max_group_items: agent_info::<u32>(hsa, agent, HSA_AGENT_INFO_WORKGROUP_MAX_SIZE)? as usize,
+        max_slots: agent_info(hsa, agent, HSA_AGENT_INFO_QUEUE_MAX_SIZE)?,
         max_local_bytes: local.ok_or_else(|| lacks("group memory"))?.size,
     })
 }

@@ -53,6 +53,14 @@ int cuCtxPopCurrent_v2(size_t *context) { *context = contexts[top--]; return 0; 
 int cuCtxSynchronize(void) { fake_synchronized = contexts[top]; return 0; }
 int cuCtxEnablePeerAccess(size_t peer) { return contexts[top] < peer ? 704 : 217; }
 
+static _Thread_local int capture_mode;
+int cuThreadExchangeStreamCaptureMode(int *mode) {
+    int before = capture_mode;
+    capture_mode = *mode;
+    *mode = before;
+    return 0;
+}
+
 // The address tells which context was current.
 int cuMemAlloc_v2(unsigned long long *address) { *address = contexts[top] * 256; return 0; }
 
@@ -70,6 +78,7 @@ int cuEventQuery(void) { return fake_query_status; }
 
 #define UNSUPPORTED(name) int name(void) { return 801; }
 UNSUPPORTED(cuMemFree_v2)
+UNSUPPORTED(cuPointerGetAttributes)
 UNSUPPORTED(cuMemHostAlloc)
 UNSUPPORTED(cuMemFreeHost)
 UNSUPPORTED(cuMemcpyHtoDAsync_v2)

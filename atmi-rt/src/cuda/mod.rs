@@ -1,9 +1,15 @@
-//! What a *host function* is given: the `f` of `#[atmi::kernel(cuda = f)]`, which queues work of
-//! cuBLAS or any other CUDA library as a task.
+//! Working with cuBLAS, cudarc and other CUDA libraries.
 //!
-//! It takes a [`Queue`] and then the kernel's arguments, with a device view for each buffer.
+//! A *host function*, the `f` of `#[atmi::kernel(cuda = f)]`, queues a library's work as a task. It
+//! takes a [`Queue`] and then the kernel's arguments, with a device view for each buffer.
+//!
+//! [`Runtime::import`](crate::Runtime::import) makes a buffer of a library's memory, and
+//! [`Buffer::export`](crate::View::export) lends a buffer to a library's stream.
 
+mod bridge;
 pub(crate) mod call;
+mod export;
+mod import;
 mod queue;
 mod report;
 mod states;
@@ -11,6 +17,7 @@ mod strided;
 pub(crate) mod views;
 mod workspace;
 
+pub use export::{Export, ExportMut};
 pub use queue::Queue;
 pub use strided::{DeviceMatrix, DeviceMatrixMut, DeviceStrided, DeviceStridedMut};
 pub use views::{DeviceSlice, DeviceSliceMut};

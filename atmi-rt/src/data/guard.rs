@@ -25,6 +25,18 @@ pub fn held_here(pool: &Pool) -> Vec<Id> {
     HELD.try_with(|held| of_pool(&held.borrow())).unwrap_or_default()
 }
 
+/// Notes that this thread holds that guard.
+pub fn hold_here(pool: &Pool, id: Id) {
+    _ = HELD.try_with(|held| held.borrow_mut().push((pool, id)));
+}
+
+pub fn release_here(pool: &Pool, id: Id) {
+    _ = HELD.try_with(|held| {
+        let mut held = held.borrow_mut();
+        held.iter().rposition(|&guard| guard == (pool, id)).map(|at| held.remove(at))
+    });
+}
+
 /// A place in the order of a buffer's tasks.
 pub(crate) struct Claim {
     view: RawView,
@@ -91,7 +103,7 @@ impl Claim {
     }
 
     fn grant(mut self) -> Result<Claim> {
-        _ = HELD.try_with(|held| held.borrow_mut().push((&self.engine().pool, self.id)));
+        hold_here(&self.engine().pool, self.id);
         self.granted = true;
         let (storage, elements) = (self.view.storage(), self.view.footprint());
         storage.check(elements, self.mode).map_err(Error::seen)?;
@@ -113,10 +125,7 @@ impl Drop for Claim {
         if !self.granted {
             return pool.admit(task);
         }
-        _ = HELD.try_with(|held| {
-            let mut held = held.borrow_mut();
-            held.iter().rposition(|&guard| guard == (pool, self.id)).map(|at| held.remove(at))
-        });
+        release_here(pool, self.id);
         pool.finish(task);
     }
 }

@@ -157,6 +157,7 @@ impl State {
             HSA_AGENT_INFO_WORKGROUP_MAX_DIM => value.put([MAX_GROUP_ITEMS as u16; 3]),
             HSA_AGENT_INFO_WORKGROUP_MAX_SIZE => value.put(MAX_GROUP_ITEMS),
             HSA_AGENT_INFO_GRID_MAX_DIM => value.put(self.max_grid()),
+            HSA_AGENT_INFO_QUEUE_MAX_SIZE => value.put(1u32 << 17),
             HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT => value.put(self.machine.compute_units),
             HSA_AMD_AGENT_INFO_NEAREST_CPU if self.machine.rocr > Rocr::V5_2 => {
                 let kinds = [Kind::Cpu, Kind::CpuWithoutMemory];

@@ -13,8 +13,9 @@ use crate::sched::Id;
 pub struct Standing {
     pub area: Footprint,
     pub superseded: bool,
+    pub is_lent: bool,
     pub last_user: Id,
-    /// The earliest of the queued tasks that use it.
+    /// The earliest of the queued tasks that use it, or the end of an export that may.
     pub queued_user: Option<Id>,
 }
 
@@ -22,12 +23,24 @@ impl State {
     /// None if there is no such copy any more.
     pub fn standing(&self, site: Site, is_queued: impl Fn(Id) -> bool) -> Option<Standing> {
         let copy = self.copies.get(site.gpu)?.all.get(site.key)?;
+        let area = self.window(site).area;
+        let loan = self.loans.iter().find(|(lent, _)| lent.overlaps(&area)).map(|&(_, end)| end);
         Some(Standing {
-            area: self.window(site).area,
+            area,
             superseded: copy.superseded,
+            is_lent: loan.is_some(),
             last_user: copy.users.last().copied().unwrap_or(0),
-            queued_user: copy.users.iter().copied().find(|&user| is_queued(user)),
+            queued_user: copy.users.iter().copied().find(|&user| is_queued(user)).or(loan),
         })
+    }
+
+    /// Keeps each copy of those bytes where it is, until [`take_back`](Self::take_back).
+    pub fn lend(&mut self, area: Footprint, end: Id) {
+        self.loans.push((area, end));
+    }
+
+    pub fn take_back(&mut self, end: Id) {
+        self.loans.retain(|&(_, other)| other != end);
     }
 
     /// The cells that would be lost with a copy.

@@ -49,6 +49,8 @@ pub struct State {
     /// By GPU.
     copies: SmallVec<[Copies; 1]>,
     habits: Vec<habit::Habit>,
+    /// Bytes that another library is using in some copy, until that task is done.
+    loans: Vec<(Footprint, Id)>,
 }
 
 #[derive(Default)]
@@ -147,7 +149,6 @@ impl Replicas {
 
     /// Makes another library's memory the only holder of a new buffer that is not empty. It is
     /// never evicted, and `owner` is dropped with the buffer.
-    #[allow(dead_code)]
     pub fn adopt(&self, gpu: usize, address: atmi_device::Address, owner: Box<dyn Send>) {
         let mut state = self.lock();
         let area = state.host.expect("the buffer is new").area;
@@ -186,7 +187,13 @@ impl Replicas {
 
 impl State {
     fn new(host: Option<Window>, zeros: bool) -> Self {
-        State { host, validity: Validity::new(zeros), copies: SmallVec::new(), habits: Vec::new() }
+        State {
+            host,
+            validity: Validity::new(zeros),
+            copies: SmallVec::new(),
+            habits: Vec::new(),
+            loans: Vec::new(),
+        }
     }
 
     fn host(&self) -> Result<Window> {

@@ -86,8 +86,9 @@ impl Residents {
         self.superseded.extend(superseded.into_iter().map(resident));
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.all.is_empty()
+    /// Whether none is left but those that are exported, which no task may wait for.
+    pub fn are_all_lent(&self, tasks: Tasks<'_, '_>) -> bool {
+        self.all.iter().all(|it| it.standing(tasks).is_some_and(|(_, standing)| standing.is_lent))
     }
 
     pub fn has_superseded(&self) -> bool {

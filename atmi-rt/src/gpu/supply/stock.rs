@@ -89,7 +89,7 @@ impl Attempt<'_, '_> {
         let (gpu, claim) = (self.gpu, (self.job.task.id, Claim::Total));
         for may_be_whole in [true, false, false] {
             self.residents.make_room((outlook, gpu), claim, (0, 0))?;
-            if !self.residents.is_empty() {
+            if !self.residents.are_all_lent(outlook.tasks) {
                 return Ok(false);
             }
             gpu.trim();

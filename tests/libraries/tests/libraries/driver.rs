@@ -37,7 +37,7 @@ pub fn on_stand_in(module: &str, check: Check) -> Option<String> {
     }
     let name = format!("{}::stand_in", module.split_once("::").unwrap().1);
     let mut child = Command::new("timeout");
-    child.arg("120").arg(env::current_exe().unwrap()).args(["--nocapture", "--exact", &name]);
+    child.arg("60").arg(env::current_exe().unwrap()).args(["--nocapture", "--exact", &name]);
     let output = child.envs([("CUDA_STAND_IN", ""), ("LD_LIBRARY_PATH", env!("OUT_DIR"))]).output();
     let text = output.map(|it| String::from_utf8_lossy(&[it.stdout, it.stderr].concat()).into());
     let text: String = text.unwrap();

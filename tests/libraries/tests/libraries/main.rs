@@ -25,4 +25,5 @@ mod choice;
 mod driver;
 mod failure;
 mod kernels;
+mod sharing;
 mod vendor;

@@ -1,0 +1,91 @@
+//! Other libraries' streams and memory, in the same primary context.
+
+use super::{
+    Cuda,
+    events::event,
+    sys::{self, Handle},
+};
+use crate::{Address, DeviceError, Interop, Result, Signal};
+use std::ffi::{c_int, c_uint, c_void};
+
+impl Interop for Cuda {
+    unsafe fn signal_on(&self, stream: usize) -> Result<Signal> {
+        // SAFETY: The caller's promise.
+        unsafe { self.record(Handle(stream), false) }
+    }
+
+    unsafe fn wait_on(&self, stream: usize, signal: Signal) -> Result<()> {
+        let cuda = self.context.enter()?;
+        // SAFETY: The stream is live, and events are never destroyed.
+        let status = unsafe { (cuda.api.cuStreamWaitEvent)(Handle(stream), event(signal), 0) };
+        cuda.check("wait for an event", status)
+    }
+
+    unsafe fn copy_on(
+        &self,
+        stream: usize,
+        to: Address,
+        from: Address,
+        bytes: usize,
+    ) -> Result<()> {
+        let cuda = self.context.enter()?;
+        // SAFETY: The caller's promise.
+        let status = unsafe { (cuda.api.cuMemcpyDtoDAsync_v2)(to, from, bytes, Handle(stream)) };
+        cuda.check("queue a copy", status)
+    }
+
+    fn check_memory(&self, address: Address, bytes: usize) -> Result<()> {
+        let cuda = self.context.enter()?;
+        let (mut kind, mut ordinal, mut start, mut size): (c_uint, c_int, u64, usize) =
+            (0, 0, 0, 0);
+        let mut attributes = sys::POINTER_TYPE_ORDINAL_START_AND_SIZE;
+        let mut values: [*mut c_void; 4] = [
+            (&raw mut kind).cast(),
+            (&raw mut ordinal).cast(),
+            (&raw mut start).cast(),
+            (&raw mut size).cast(),
+        ];
+        // SAFETY: Each attribute has a value of its type. An unknown address is no error.
+        let status = unsafe {
+            (cuda.api.cuPointerGetAttributes)(
+                4,
+                attributes.as_mut_ptr(),
+                values.as_mut_ptr(),
+                address,
+            )
+        };
+        cuda.check("look a pointer up", status)?;
+        let room = start.saturating_add(size as u64).saturating_sub(address);
+        Err(DeviceError::Refused(if kind != sys::MEMORY_TYPE_DEVICE {
+            format!("{address:#x} is not in the memory of a GPU")
+        } else if ordinal as usize != self.ordinal {
+            format!("{address:#x} is in the memory of CUDA device {ordinal}")
+        } else if room < bytes as u64 {
+            format!("the allocation has {room} bytes from {address:#x}, not {bytes}")
+        } else {
+            return Ok(());
+        }))
+    }
+
+    fn drop_in_context(&self, value: Box<dyn Send>) {
+        let _current = self.context.enter_to_clean_up();
+        drop(value);
+    }
+}
+
+impl Cuda {
+    /// Queues a signal.
+    ///
+    /// # Safety
+    ///
+    /// `stream` is live.
+    #[inline]
+    pub(super) unsafe fn record(&self, stream: Handle, timed: bool) -> Result<Signal> {
+        let cuda = self.context.enter()?;
+        let signal = self.events.take(&cuda, timed)?;
+        // SAFETY: The event and the stream are live. The driver refuses another context's stream.
+        let status = unsafe { (cuda.api.cuEventRecord)(event(signal), stream) };
+        cuda.check("record an event", status).inspect_err(|_| self.events.give_back(signal))?;
+        Ok(signal)
+    }
+}
