@@ -11,9 +11,13 @@
 //!
 //! The CPU runs faer. With the feature `cuda`, which is on by default, NVIDIA GPUs run cuBLAS and
 //! cuSOLVER. Those are loaded at run time, so one program serves machines with and without them.
+//! [`gemm`] and [`gemv`] also have kernels of their own, for NVIDIA GPUs and, with the feature `hsa`,
+//! for AMD's.
 
 mod cholesky;
 mod cuda;
+pub mod gemm;
+pub mod gemv;
 mod host;
 mod product;
 mod real;
@@ -21,7 +25,7 @@ mod steps;
 pub mod tile;
 
 pub use cholesky::{NotPositiveDefinite, cholesky};
-pub use product::gemm;
+pub use product::{Cut, Operands, Product, ProductShape, Tile, Tiled, Vector};
 pub use real::Real;
 pub use steps::Step;
 

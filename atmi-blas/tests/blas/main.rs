@@ -2,4 +2,5 @@
 
 mod cholesky;
 mod examples;
+mod products;
 mod stand_in;

@@ -22,17 +22,22 @@ pub fn measure(options: &Options) -> Result<()> {
 }
 
 /// `c = a b`, all in column order. `a` is `m` by `k`, and `b` is `k` by `n`.
-struct Shape {
-    m: usize,
-    n: usize,
-    k: usize,
+pub(crate) struct Shape {
+    pub m: usize,
+    pub n: usize,
+    pub k: usize,
     /// Whether `a` and `b` are stored as their transposes.
-    transposed: [bool; 2],
+    pub transposed: [bool; 2],
 }
 
 impl Shape {
+    /// Of `a` and `b`.
+    pub fn orders(&self) -> [Order; 2] {
+        self.transposed.map(|is| if is { Order::RowMajor } else { Order::ColumnMajor })
+    }
+
     /// The elements are small whole numbers, so every order of adding gives the same bits.
-    fn check<T: Real>(&self, a: &[T], b: &[T], c: &mut [T]) -> Result<u64> {
+    pub fn check<T: Real>(&self, a: &[T], b: &[T], c: &mut [T]) -> Result<u64> {
         let Shape { m, n, k, transposed } = *self;
         (0..SAMPLES).try_fold(0, |checksum, sample| {
             let index = hash::random(3, sample) as usize % c.len();
@@ -47,6 +52,12 @@ impl Shape {
     }
 }
 
+/// Small whole ones.
+pub(crate) fn numbers<T: Real>(seed: u64, len: usize) -> Vec<T> {
+    let number = |index| T::from((unit(hash::random(seed, index)) * 4.0).round() as f32);
+    (0..len as u64).map(number).collect()
+}
+
 fn measure_for<T: Real>(options: &Options, symbol: &str) -> Result<()> {
     let size = options.number("size", 1024, 1..=1 << 20)?;
     let [m, n, k] = ["m", "n", "k"].map(|key| options.number(key, size, 1..=1 << 20));
@@ -56,13 +67,9 @@ fn measure_for<T: Real>(options: &Options, symbol: &str) -> Result<()> {
     let shape = Shape { m, n, k, transposed: ['a', 'b'].map(|name| transpose.contains(name)) };
 
     let rt = Runtime::new()?;
-    let numbers = |seed, len: usize| {
-        let number = |index| T::from((unit(hash::random(seed, index)) * 4.0).round() as f32);
-        rt.buffer((0..len as u64).map(number).collect())
-    };
+    let numbers = |seed, len| rt.buffer(numbers::<T>(seed, len));
     let (a, b, c) = (numbers(1, m * k), numbers(2, k * n), numbers(3, m * n));
-    let [a_order, b_order] =
-        shape.transposed.map(|is| if is { Order::RowMajor } else { Order::ColumnMajor });
+    let [a_order, b_order] = shape.orders();
     let (left, right) = (a.matrix(m, k, a_order)?, b.matrix(k, n, b_order)?);
     let result = c.matrix(m, n, Order::ColumnMajor)?;
     let (one, zero, bits) = (T::from(1.0), T::from(0.0), 8 * size_of::<T>());

@@ -3,6 +3,7 @@
 //! They are a package of their own, so that neither set of benchmarks builds the other's needs.
 
 pub mod cholesky;
+pub mod families;
 pub mod gemm;
 #[path = "../../src/hash.rs"]
 pub mod hash;

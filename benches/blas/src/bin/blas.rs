@@ -1,7 +1,7 @@
-//! Cholesky on the CPU and on a GPU, and `gemm` on the CPU.
+//! Cholesky on the CPU and on a GPU, `gemm` on the CPU and on a GPU, and the choices of families.
 
 use atmi_blas_benches::options::Options;
-use atmi_blas_benches::{cholesky, gemm};
+use atmi_blas_benches::{cholesky, families, gemm};
 
 const KEYS: &[&str] = &[
     "threads",
@@ -17,6 +17,7 @@ const KEYS: &[&str] = &[
     "k",
     "bits",
     "transpose",
+    "tuned",
 ];
 
 fn main() -> anyhow::Result<()> {
@@ -25,6 +26,11 @@ fn main() -> anyhow::Result<()> {
         "cholesky" => cholesky::on_cpu(&options),
         "gpu_cholesky" => cholesky::on_gpu(&options),
         "gemm" => gemm::measure(&options),
-        other => anyhow::bail!("`{other}` is not cholesky, gpu_cholesky or gemm"),
+        "gpu_gemm" => families::gpu_gemm(&options),
+        "choices" => families::choices(&options),
+        "choosing" => families::choosing(&options),
+        other => anyhow::bail!(
+            "`{other}` is not cholesky, gpu_cholesky, gemm, gpu_gemm, choices or choosing"
+        ),
     }
 }
