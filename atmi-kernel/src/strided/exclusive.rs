@@ -118,11 +118,21 @@ impl<'a, T, const N: usize> StridedMut<'a, T, N> {
     {
         assert!(self.extents() == source.extents(), "the source has other extents");
         let order = self.raw.nearest_order();
-        if self.is_in(order) && source.is_in(order) {
+        if self.is_empty() || self.is_in(order) && source.is_in(order) {
             let lines = self.lines_mut(order).zip(source.lines(order));
-            lines.for_each(|(to, from)| to.copy_from_slice(from));
-        } else {
-            self.raw.indices(order).for_each(|index| self[index] = source[index]);
+            return lines.for_each(|(to, from)| to.copy_from_slice(from));
+        }
+        // A strip at a time, so that each cache line of the source is fetched once.
+        const STRIP: usize = 16;
+        let along = order.axes::<N>()[0];
+        let length = self.extents()[along];
+        for start in (0..length).step_by(STRIP) {
+            for mut index in self.raw.line_starts(order) {
+                for at in start..length.min(start.saturating_add(STRIP)) {
+                    index[along] = at;
+                    self[index] = source[index];
+                }
+            }
         }
     }
 

@@ -154,6 +154,10 @@ fn tiles_may_be_ragged_stored_apart_or_left_out() {
         lower.copy_to(rt, &m)?;
         assert_eq!(listed(&m.view(.., 2..))?, [9, 9, 22, 32, 42]);
 
+        let (wide, turned) = (numbered(rt, 3, 37, ColumnMajor)?, rt.zeroed(111)?);
+        turned.matrix(3, 37, RowMajor)?.copy_from(&wide).launch(rt)?;
+        assert_eq!(*turned.read()?, listed(&wide)?);
+
         fails(lower.copy_to(rt, &m.transposed()), Invalid, &["[3, 5]"]);
         let wrong = Tiles::from_fn([5, 3], [2, 2], |_, _| Ok(Some(m.view(..2, ..2))));
         fails(wrong, Invalid, &["tile (0, 1)", "[2, 1]"]);
