@@ -1,7 +1,7 @@
 //! Many launches that one call starts.
 
 use atmi_kernel::Grid;
-use std::any::Any;
+use std::{any::Any, sync::Arc};
 
 /// All that a launch in a graph has, but for the values of its arguments.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -16,6 +16,9 @@ pub struct Node {
     pub local_bytes: u32,
     /// The size of its arguments.
     pub argument_bytes: u32,
+    /// Bytes of device memory that are zeroed just before it. If there are any, their address
+    /// follows its arguments.
+    pub cleared_bytes: u32,
 }
 
 impl Node {
@@ -28,6 +31,7 @@ impl Node {
             group: grid.group.map(|size| size as u32),
             local_bytes: local_bytes as u32,
             argument_bytes: argument_bytes as u32,
+            cleared_bytes: 0,
         }
     }
 }
@@ -59,9 +63,7 @@ pub trait Graph: Send + Sync + Any {}
 /// What differs from one run of a graph to the next.
 pub enum Filling {
     /// The arguments of each node, one after another.
-    Arguments(Vec<u8>),
-    /// The same as in its last run.
-    Unchanged,
+    Arguments(Arc<Vec<u8>>),
     /// A body for each node. Only simulated devices are given these.
     Bodies(Vec<Box<dyn FnOnce() + Send>>),
 }

@@ -6,9 +6,9 @@
 use super::{
     Cuda,
     context::Entered,
-    sys::{self, GraphApi, Handle, KernelNode},
+    sys::{self, GraphApi, Handle, KernelNode, MemsetNode},
 };
-use crate::{DeviceError, Graph, Node, Result, Shape};
+use crate::{Address, DeviceError, Graph, Node, Result, Shape};
 use std::{
     ffi::c_void,
     ptr,
@@ -67,11 +67,21 @@ pub unsafe fn launch(
     cuda.check("launch the kernel", status)
 }
 
-/// The arguments of each node.
-fn split<'a>(nodes: &'a [Node], mut all: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
+/// A node's part of a filling: its arguments, and the address that it clears.
+type Part<'a> = (&'a [u8], Option<Address>);
+
+fn split<'a>(nodes: &'a [Node], mut all: &'a [u8]) -> impl Iterator<Item = Part<'a>> {
     nodes.iter().map(move |node| {
-        all.split_off(..node.argument_bytes as usize).expect("each node has its arguments")
+        let mut take = |bytes| all.split_off(..bytes).expect("each node has its arguments");
+        let arguments = take(node.argument_bytes as usize);
+        let address = (node.cleared_bytes > 0).then(|| take(size_of::<Address>()).try_into());
+        (arguments, address.and_then(|bytes| bytes.ok()).map(Address::from_ne_bytes))
     })
+}
+
+fn clearing(node: &Node, to: Address) -> MemsetNode {
+    let width = node.cleared_bytes as usize;
+    MemsetNode { to, pitch: width, value: 0, element_bytes: 1, width, height: 1 }
 }
 
 pub struct Executable {
@@ -80,7 +90,9 @@ pub struct Executable {
     /// The handles of the nodes belong to this.
     template: Handle,
     executable: Handle,
-    handles: Vec<Handle>,
+    /// For each node, its kernel and what clears before it.
+    handles: Vec<[Handle; 2]>,
+    context: Handle,
     /// What the nodes are now.
     nodes: Vec<Node>,
     arguments: Vec<u8>,
@@ -102,6 +114,7 @@ impl Executable {
             template: Handle::NULL,
             executable: Handle::NULL,
             handles: Vec::with_capacity(shape.nodes.len()),
+            context: device.context.handle()?,
             nodes: shape.nodes.clone(),
             arguments: arguments.to_vec(),
             broken: false,
@@ -110,15 +123,29 @@ impl Executable {
         // SAFETY: It writes one handle.
         check(unsafe { (api.cuGraphCreate)(&mut this.template, 0) })?;
         let launches = shape.nodes.iter().zip(split(&shape.nodes, arguments));
-        for ((node, arguments), earlier) in launches.zip(shape.predecessors()) {
-            let earlier: Vec<_> = earlier.map(|index| this.handles[index]).collect();
-            let mut new = Handle::NULL;
+        for ((node, (arguments, cleared)), earlier) in launches.zip(shape.predecessors()) {
+            let mut earlier: Vec<_> = earlier.map(|index| this.handles[index][0]).collect();
+            let (graph, [mut new, mut clear]) = (this.template, [Handle::NULL; 2]);
+            if let Some(memset) = cleared.map(|to| clearing(node, to)) {
+                let (list, count) = (earlier.as_ptr(), earlier.len());
+                // SAFETY: As below.
+                check(unsafe {
+                    (api.cuGraphAddMemsetNode)(
+                        &mut clear,
+                        graph,
+                        list,
+                        count,
+                        &memset,
+                        this.context,
+                    )
+                })?;
+                earlier = vec![clear];
+            }
             // SAFETY: It copies the launch and the list of this graph's nodes, and writes a handle.
             check(describe(node, arguments, |kernel| unsafe {
-                let (list, count) = (earlier.as_ptr(), earlier.len());
-                (api.cuGraphAddKernelNode)(&mut new, this.template, list, count, kernel)
+                (api.cuGraphAddKernelNode)(&mut new, graph, earlier.as_ptr(), earlier.len(), kernel)
             }))?;
-            this.handles.push(new);
+            this.handles.push([new, clear]);
         }
         // SAFETY: It writes one handle, from a live graph.
         check(unsafe {
@@ -137,22 +164,30 @@ impl Executable {
             self.nodes[0] = *node;
             arguments.clone_into(&mut self.arguments);
             // SAFETY: The caller's promise.
-            self.broken |= !unsafe { self.update(0, arguments) };
+            self.broken |= !unsafe { self.update(0, (arguments, None)) };
         }
     }
 
     /// # Safety
     ///
     /// Its context is current, and the function of that node is loaded.
-    unsafe fn update(&self, index: usize, arguments: &[u8]) -> bool {
-        // SAFETY: The node is of this graph, and the driver copies the launch.
-        describe(&self.nodes[index], arguments, |kernel| unsafe {
-            (self.api.cuGraphExecKernelNodeSetParams)(self.executable, self.handles[index], kernel)
-        }) == sys::SUCCESS
+    unsafe fn update(&self, index: usize, (arguments, cleared): Part<'_>) -> bool {
+        let (api, node, [launch, clear]) = (self.api, &self.nodes[index], self.handles[index]);
+        // SAFETY: The nodes are of this graph, and the driver copies what it is given.
+        unsafe {
+            let set_kernel = |kernel: &KernelNode| {
+                (api.cuGraphExecKernelNodeSetParams)(self.executable, launch, kernel)
+            };
+            let set_memset = |to| {
+                let memset = clearing(node, to);
+                (api.cuGraphExecMemsetNodeSetParams)(self.executable, clear, &memset, self.context)
+            };
+            describe(node, arguments, set_kernel) == sys::SUCCESS
+                && cleared.map_or(sys::SUCCESS, set_memset) == sys::SUCCESS
+        }
     }
 
-    /// Queues the kernels, with new arguments or the last ones. If the driver refuses the graph,
-    /// they are launched one by one.
+    /// Queues the kernels. If the driver refuses the graph, they are launched one by one.
     ///
     /// # Safety
     ///
@@ -161,9 +196,9 @@ impl Executable {
         &mut self,
         cuda: &Entered<'_>,
         stream: Handle,
-        arguments: Option<&[u8]>,
+        arguments: &[u8],
     ) -> Result<()> {
-        if let Some(arguments) = arguments.filter(|&arguments| arguments != self.arguments) {
+        if arguments != self.arguments {
             let parts = |all| split(&self.nodes, all);
             // SAFETY: The caller's promise.
             let apply = |(index, (new, old))| new == old || unsafe { self.update(index, new) };
@@ -177,7 +212,11 @@ impl Executable {
                 return Ok(());
             }
             let mut launches = self.nodes.iter().zip(split(&self.nodes, &self.arguments));
-            launches.try_for_each(|(node, arguments)| launch(cuda, stream, node, arguments))
+            launches.try_for_each(|(node, (arguments, cleared))| {
+                let clear = |to| (self.api.cuMemsetD8Async)(to, 0, node.cleared_bytes as _, stream);
+                cuda.check("clear memory", cleared.map_or(sys::SUCCESS, clear))?;
+                launch(cuda, stream, node, arguments)
+            })
         }
     }
 }

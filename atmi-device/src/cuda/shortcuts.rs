@@ -60,7 +60,7 @@ impl Shortcuts {
                 return graph::launch(cuda, stream, node, arguments);
             };
             graph.reshape(node, arguments);
-            graph.run(cuda, stream, Some(arguments))
+            graph.run(cuda, stream, arguments)
         }
     }
 }

@@ -56,13 +56,9 @@ unsafe impl Queue for Stream {
     unsafe fn replay(&mut self, graph: Arc<dyn Graph>, filling: Filling) -> Result<()> {
         let cuda = self.device.context.enter()?;
         let graph: &SharedGraph = (&*graph as &dyn Any).downcast_ref().ok_or_else(no_graphs)?;
-        let arguments = match &filling {
-            Filling::Arguments(arguments) => Some(&arguments[..]),
-            Filling::Unchanged => None,
-            Filling::Bodies(_) => return Err(no_graphs()),
-        };
+        let Filling::Arguments(arguments) = filling else { return Err(no_graphs()) };
         // SAFETY: The caller's promise.
-        unsafe { graph.lock().run(&cuda, self.handle, arguments) }
+        unsafe { graph.lock().run(&cuda, self.handle, &arguments) }
     }
 
     unsafe fn copy(

@@ -105,6 +105,17 @@ pub const MEMORY_TYPE_UNIFIED: c_uint = 4;
 /// What every device states as its largest pitch.
 pub const MAX_PITCH: usize = i32::MAX as usize;
 
+/// A `CUDA_MEMSET_NODE_PARAMS`.
+#[repr(C)]
+pub struct MemsetNode {
+    pub to: u64,
+    pub pitch: usize,
+    pub value: c_uint,
+    pub element_bytes: c_uint,
+    pub width: usize,
+    pub height: usize,
+}
+
 macro_rules! functions {
     (
         #[$doc:meta] $api:ident:
@@ -150,6 +161,9 @@ functions! {
     cuGraphAddKernelNode(*mut Handle, Handle, *const Handle, usize, *const KernelNode);
     cuGraphInstantiateWithFlags(*mut Handle, Handle, u64);
     cuGraphExecKernelNodeSetParams(Handle, Handle, *const KernelNode);
+    cuGraphAddMemsetNode(*mut Handle, Handle, *const Handle, usize, *const MemsetNode, Handle);
+    cuGraphExecMemsetNodeSetParams(Handle, Handle, *const MemsetNode, Handle);
+    cuMemsetD8Async(u64, u8, usize, Handle);
     cuGraphLaunch(Handle, Handle);
     cuGraphExecDestroy(Handle);
 }

@@ -4,7 +4,7 @@ use super::arguments::Encoder;
 use super::copies::Sequel;
 use super::model::Key;
 use super::pipeline::{Mark, Pipeline};
-use super::place::Way;
+use super::place::{Way, with_whole_groups};
 use super::review::{Expected, Report};
 use super::step::{Action, Owner, Work};
 use super::supply::Provisions;
@@ -58,6 +58,7 @@ impl<'a> Pipeline<'a> {
                 }
                 &Way::Host(index) => self.call(&job, index, provisions, &mut work),
                 Way::Transfer => self.transfer(&job, provisions, &mut work)?,
+                Way::Recorded(recorded) => recorded.action(provisions),
                 Way::Body => Action::Nothing,
             };
             if let (Some(tolerance), Way::Code(..) | Way::Host(_)) = (engine.tolerance, &way) {
@@ -104,10 +105,7 @@ impl<'a> Pipeline<'a> {
         let mut grid = *grid;
         let mut local_bytes = job.extras.as_ref().map_or(0, |extras| extras.local_bytes);
         if code.form != Form::Foreign {
-            // A part of a split launch may have fewer threads than its grid has items.
-            let whole = *job.grid();
-            let seen =
-                if code.form == Form::Items { Grid { size: whole.size, ..grid } } else { whole };
+            let seen = code.form.seen(job.grid(), &grid);
             let workspace = self.workspace(work)?;
             let report = Report::new(self.gpu, &mut self.slabs, code, seen)?;
             let header = Header::new(
@@ -119,15 +117,12 @@ impl<'a> Pipeline<'a> {
             if report.is_some() {
                 work.review.get_or_insert_default().report = report;
             }
-            // The surplus threads of a partial group have barriers to reach.
-            let mut groups = grid.groups();
             if workspace.is_some() {
                 local_bytes = local_bytes.max(ReductionNeeds::local_bytes(grid.group_items()));
                 // Even with no items, a reduction has a result to write.
-                groups = if groups.contains(&0) { [1; 3] } else { groups };
+                grid.size = if grid.size.contains(&0) { [1; 3] } else { grid.size };
             }
-            grid.size = std::array::from_fn(|axis| groups[axis] * grid.group[axis]);
-            grid.offset = [0; 3];
+            grid = with_whole_groups(&grid);
         }
         job.encode(&mut encoder);
         for (&to, value) in code.constants.iter().zip(std::mem::take(&mut encoder.constants)) {

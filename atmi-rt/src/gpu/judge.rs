@@ -106,6 +106,8 @@ impl<'a> Desk<'a> {
                 self.report(job, gpu, &error);
                 self.send_to_cpu(job, key, reason)
             }
+            // Its steps may fit one by one, or else each fails by itself.
+            (Err(_), _) if job.extras().replay.is_some() => Verdict::Cpu,
             (Err(error), _) => Verdict::failed(job, error),
         }
     }
@@ -205,7 +207,15 @@ impl<'a> Desk<'a> {
         let implementation = self.chooses_way(job, key).then_some(key.way as usize);
         job.adopt(Some(Place::Gpu(index)))?;
         let (station, gpu) = (&mut self.stations[index], &engine.gpus[index]);
-        let way = place::way_on(gpu, job, implementation, &mut self.catalogue)?;
+        let way = match &job.extras().replay {
+            None => place::way_on(gpu, job, implementation, &mut self.catalogue)?,
+            Some(sequence) => {
+                let recordings = &mut station.pipeline.replays.recordings;
+                let recorded = recordings.find(gpu, sequence, &mut self.catalogue);
+                let Some(recorded) = recorded else { return Ok(Verdict::Cpu) };
+                Way::Recorded(recorded)
+            }
+        };
         for &(earlier, _, mark) in queued.iter().rev() {
             if engine.tolerance.is_some() {
                 return Ok(Verdict::After(earlier));
@@ -220,6 +230,16 @@ impl<'a> Desk<'a> {
                 }
             }
         }
+        if let Way::Recorded(_) = way {
+            // Poison must fail only the steps that meet it, which launching them one by one does.
+            if !queued.iter().all(|&(.., mark)| station.pipeline.is_issued(mark)) {
+                return Ok(Verdict::Undecided);
+            }
+            if engine.has_poison() && self.bound_to(job.task.id).is_none() {
+                return Ok(Verdict::Cpu);
+            }
+        }
+        let station = &mut self.stations[index];
         let mut after: Marks = queued.iter().map(|&(.., mark)| mark).collect();
         station.pipeline.open().map_err(|error| gpu.error(error))?;
         Ok(match self.provide(job, index, way.workspace(job).unwrap_or(0), &mut after)? {

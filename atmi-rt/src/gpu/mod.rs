@@ -15,7 +15,7 @@ pub mod place;
 pub mod placement;
 mod plan;
 pub mod pool;
-mod repeat;
+pub mod repeat;
 pub mod review;
 pub mod staging;
 mod step;

@@ -2,6 +2,7 @@
 
 use super::code::{Code, Found};
 use super::placement::split::Window;
+use super::repeat::Recorded;
 use super::review::Reporting;
 use super::{ALIGNMENT, Gpu};
 use crate::data::storage::{Origin, Storage};
@@ -11,6 +12,7 @@ use crate::task::call::Mode;
 use crate::task::extras::Extras;
 use crate::task::kernel::{Form, OnGpu};
 use crate::task::run::Job;
+use crate::task::stored::Traits;
 use atmi_device::Function;
 use atmi_kernel::Grid;
 use atmi_kernel::wire::row_threads;
@@ -66,6 +68,8 @@ pub enum Way {
     Body,
     /// A copy, a fill or a prefetch.
     Transfer,
+    /// All the steps of a replay.
+    Recorded(Rc<Recorded>),
 }
 
 impl Way {
@@ -109,7 +113,7 @@ pub fn way_on(
     match kernel.on_gpu {
         _ if gpu.is_simulated() && kernel.has_cpu => {
             let code = Code { form: kernel.rust_form().unwrap_or(Form::Foreign), ..SIMULATED };
-            fit(gpu, job, &code, extras).map(|_| Way::Body).map_err(unfit)
+            fit(gpu, &code, extras, job.record.vtable().traits).map(|_| Way::Body).map_err(unfit)
         }
         _ if gpu.is_simulated() => {
             Err(unfit("a simulated GPU runs the `cpu` body, and it has none".into()))
@@ -121,7 +125,7 @@ pub fn way_on(
                     Found::Code(code) => code,
                     Found::Host(index) => return Ok(Way::Host(index)),
                 };
-            let grid = fit(gpu, job, &code, extras).map_err(unfit)?;
+            let grid = fit(gpu, &code, extras, job.record.vtable().traits).map_err(unfit)?;
             Ok(Way::Code(code, grid))
         }
     }
@@ -136,14 +140,21 @@ fn threads(form: Form, grid: &Grid) -> Grid {
     }
 }
 
+/// What a Rust body is launched on. The surplus threads of a partial group have barriers to reach.
+#[inline]
+pub fn with_whole_groups(grid: &Grid) -> Grid {
+    let groups = grid.groups();
+    let size = std::array::from_fn(|axis| groups[axis] * grid.group[axis]);
+    Grid { size, offset: [0; 3], ..*grid }
+}
+
 /// The grid with a group that the code takes, within the device's limits.
-fn fit(gpu: &Gpu, job: &Job<'_>, code: &Code, extras: &Extras) -> Result<Grid, String> {
-    let mut own = *job.grid();
+pub fn fit(gpu: &Gpu, code: &Code, extras: &Extras, traits: Traits) -> Result<Grid, String> {
+    let mut own = *extras.grid();
     if let Some(&Window { end: (axis, end), .. }) = extras.window() {
         own.size[axis] = end;
     }
     let (mut grid, info, function) = (threads(code.form, &own), gpu.device.info(), &code.function);
-    let traits = job.record.vtable().traits;
     let items = |group: [usize; 3]| {
         group.iter().fold(1usize, |items, &extent| items.saturating_mul(extent))
     };

@@ -10,7 +10,10 @@ use super::pool::Block;
 use super::review::Review;
 use crate::task::kernel::OnGpu;
 use crate::task::run::Job;
-use atmi_device::{Device, Direction, Dispatch, HostCall, Node, Program, Queue, Result, Signal};
+use atmi_device::{
+    Address, Device, Direction, Dispatch, Filling, Graph, HostCall, Node, Program, Queue, Result,
+    Signal,
+};
 use atmi_kernel::{Grid, ReductionNeeds};
 use parking_lot::Mutex;
 use std::rc::Rc;
@@ -29,6 +32,8 @@ pub enum Action {
     Body(Option<Box<dyn FnOnce() + Send>>),
     /// A host function, which must be called each time. Taken when it is issued.
     Host(Option<HostCall>),
+    /// A recording, and the arguments of its steps.
+    Replay(Arc<dyn Graph>, Arc<Vec<u8>>),
     /// Those to or from the host have the step's pinned piece at that end.
     Copies(Copies),
 }
@@ -106,7 +111,7 @@ impl<'a> Work<'a> {
 
     /// What it is in a graph, if it can be in one.
     pub fn node(&self) -> Option<Node> {
-        if self.workspace.is_some() || self.sequel.is_some() || self.timing.anchor.is_some() {
+        if self.sequel.is_some() || self.timing.anchor.is_some() {
             return None;
         }
         match (&self.action, &self.owner) {
@@ -114,15 +119,27 @@ impl<'a> Work<'a> {
             (Action::Launch { code, arguments, grid, local_bytes }, Owner::Executor(job))
                 if matches!(job.gpu_kernel().on_gpu, OnGpu::Embedded(_)) =>
             {
-                Some(Node::new(code.function.handle, grid, *local_bytes, arguments.len()))
+                let node = Node::new(code.function.handle, grid, *local_bytes, arguments.len());
+                let cleared_bytes =
+                    self.cleared().map_or(0, |_| ReductionNeeds::ZEROS.len() as u32);
+                Some(Node { cleared_bytes, ..node })
             }
             (Action::Body(_), _) => Some(Node::new(0, &Grid::SINGLE, 0, 0)),
             _ => None,
         }
     }
 
-    pub fn arguments(&self) -> &[u8] {
-        if let Action::Launch { arguments, .. } = &self.action { arguments } else { &[] }
+    /// The address of the counter that a reduction needs cleared.
+    fn cleared(&self) -> Option<Address> {
+        self.piece.as_ref().and(self.workspace.as_ref()).map(|workspace| workspace.address)
+    }
+
+    /// Adds its node's part of a graph's arguments.
+    pub fn fill(&self, all: &mut Vec<u8>) {
+        if let Action::Launch { arguments, .. } = &self.action {
+            all.extend_from_slice(arguments);
+            all.extend(self.cleared().into_iter().flat_map(Address::to_ne_bytes));
+        }
     }
 
     fn is_unsettled(&self) -> bool {
@@ -182,6 +199,9 @@ impl<'a> Work<'a> {
                 Action::Host(call) => {
                     let program = Program::Host(call.take().expect("a step is issued once"));
                     queue.launch(Dispatch::once(program))
+                }
+                Action::Replay(graph, arguments) => {
+                    queue.replay(graph.clone(), Filling::Arguments(arguments.clone()))
                 }
                 Action::Copies(copies) => {
                     copies.iter().try_for_each(|&(rows, leg)| queue.copy_rows(rows, leg.on(device)))

@@ -66,14 +66,21 @@ impl Recording {
         if !std::ptr::eq(sequence.engine.as_ptr(), engine) {
             return Err(Error::invalid("this recording was made with another runtime"));
         }
-        let extras =
-            &mut Extras { place: Place::Cpu, replay: Some(sequence.clone()), ..Default::default() };
+        let place = sequence.place();
+        let buffers = if place == Place::Cpu { Vec::new() } else { sequence.accesses().collect() };
+        let extras = &mut Extras { place, replay: Some(sequence.clone()), ..Default::default() };
         let mut stored = Stored::new(Replay, Output::new());
-        let event =
-            submit::general(runtime, stored.erase(), &[], extras, Manner::Blocking, |locked| {
+        let event = submit::general(
+            runtime,
+            stored.erase(),
+            &buffers,
+            extras,
+            Manner::Blocking,
+            |locked| {
                 // SAFETY: that is the launch lock of its runtime.
                 unsafe { sequence.order(engine, locked) }
-            })?;
+            },
+        )?;
         Ok(Task::new(event, Output::new()))
     }
 }
@@ -87,7 +94,7 @@ impl std::fmt::Debug for Recording {
 /// Stands in the log for a replay, whose extras have the sequence.
 struct Replay;
 
-// SAFETY: it has no buffers and no GPU code.
+// SAFETY: it has no code of its own.
 unsafe impl Call for Replay {
     type Output = ();
     const PER_ITEM: bool = false;

@@ -4,7 +4,9 @@ use super::script::Script;
 use crate::data::view::RawView;
 use crate::engine::Engine;
 use crate::error::Error;
+use crate::gpu::{ALIGNMENT, repeat::MOST_NODES};
 use crate::order::Regions;
+use crate::place::Place;
 use crate::sched::log::Locked;
 use crate::task::call::{Binding, Each, Mode};
 use crate::task::extras::Extras;
@@ -41,6 +43,9 @@ pub struct Sequence {
     /// Whether any view is strided or may have copies on a GPU. A replay sets it before it is published.
     pub roams: AtomicBool,
     pub(super) script: Option<Script>,
+    /// The GPU of all its steps, if that may run them as one graph.
+    gpu: Option<usize>,
+    has_no_graph: AtomicBool,
 }
 
 // SAFETY: shared steps are only read and copied, which the tape has seen that their arguments allow.
@@ -49,12 +54,28 @@ unsafe impl Sync for Sequence {}
 unsafe impl Send for Sequence {}
 
 impl Sequence {
-    pub fn new(engine: Weak<Engine>, steps: Vec<Step>, views: Vec<(RawView, Mode)>) -> Sequence {
+    pub fn new(engine: &Engine, steps: Vec<Step>, views: Vec<(RawView, Mode)>) -> Sequence {
         let shortcuts = views.iter().map(|(view, mode)| (view.whole_regions(), *mode)).collect();
+        let gpu = graph_gpu(engine, &steps, &views);
+        let (engine, roams, has_no_graph) = (engine.me.clone(), false.into(), false.into());
         let mut sequence =
-            Sequence { engine, steps, views, shortcuts, roams: false.into(), script: None };
+            Sequence { engine, steps, views, shortcuts, roams, script: None, gpu, has_no_graph };
         sequence.script = Script::of(&sequence);
         sequence
+    }
+
+    /// Where a replay goes. On the CPU, it launches the steps that belong elsewhere.
+    pub fn place(&self) -> Place {
+        self.gpu.filter(|_| !self.has_no_graph.load(Relaxed)).map_or(Place::Cpu, Place::Gpu)
+    }
+
+    pub fn give_up_graph(&self) {
+        self.has_no_graph.store(true, Relaxed);
+    }
+
+    /// The buffers of a replay on a GPU.
+    pub fn accesses(&self) -> impl Iterator<Item = Binding<'_>> {
+        self.views.iter().map(|(view, mode)| Binding { view, mode: *mode, each: Each::No })
     }
 
     /// Gives the next task the accesses of all the steps, as [`submit::order`] does.
@@ -95,4 +116,26 @@ impl Sequence {
     pub fn poison_outputs(&self, step: &Step, cause: &Error) {
         crate::task::run::poison_outputs(self.operands(step), cause);
     }
+}
+
+/// The GPU that all steps name, if it can take them as one task.
+fn graph_gpu(engine: &Engine, steps: &[Step], views: &[(RawView, Mode)]) -> Option<usize> {
+    let place @ Place::Gpu(index) = steps.first()?.extras.place else { return None };
+    let (gpu, is_watched) =
+        (&engine.gpus[index], engine.recorder.is_some() || engine.tolerance.is_some());
+    if is_watched || gpu.is_simulated() || !gpu.device.has_graphs() || steps.len() > MOST_NODES {
+        return None;
+    }
+    // Views that overlap might get a copy each.
+    let mut sorted = Vec::from_iter(views);
+    sorted.sort_by_key(|(view, _)| (std::ptr::from_ref(view.storage()), view.range().start));
+    let stands_alone = |(at, (view, mode)): (usize, &&(RawView, Mode))| {
+        let mut near =
+            sorted[at + 1..].iter().take_while(|it| it.0.len() == 0 || view.reaches(&it.0));
+        view.storage().element.align() <= ALIGNMENT
+            && !near.any(|it| (mode.writes() || it.1.writes()) && view.overlaps(&it.0))
+    };
+    let is_fit = steps.iter().all(|step| step.extras.place == place)
+        && sorted.iter().enumerate().all(stands_alone);
+    is_fit.then_some(index)
 }

@@ -97,7 +97,7 @@ impl Tape {
         launches()?;
         let Reel { steps, views, spoiled, .. } = self.reel.lock().take().expect("it ends here");
         spoiled.map_or(Ok(()), Err)?;
-        let sequence = Sequence::new(Arc::downgrade(engine), steps, views);
+        let sequence = Sequence::new(engine, steps, views);
         for step in sequence.steps.iter().filter(|step| step.extras.place != Place::Cpu) {
             let _locked = engine.pool.log.lock();
             // SAFETY: the launch lock of their runtime is held.

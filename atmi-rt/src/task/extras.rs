@@ -54,6 +54,11 @@ pub struct Extras {
 }
 
 impl Extras {
+    #[inline]
+    pub fn grid(&self) -> &Grid {
+        self.grid.as_ref().unwrap_or(&Grid::SINGLE)
+    }
+
     /// What it is of a launch that was split.
     #[inline]
     pub fn part(&self) -> Option<&Part> {

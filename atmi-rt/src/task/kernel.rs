@@ -3,7 +3,7 @@
 use crate::assembled::Implementations;
 use crate::sched::spread::ItemCost;
 use atmi_device::DeviceInfo;
-use atmi_kernel::Embedded;
+use atmi_kernel::{Embedded, Grid};
 use std::borrow::Cow;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -59,6 +59,15 @@ pub enum Form {
     Items,
     /// A row of the grid.
     Rows,
+}
+
+impl Form {
+    /// The grid that a Rust body is told, when `fitted` has an item for each of its threads.
+    #[inline]
+    pub(crate) fn seen(self, whole: &Grid, fitted: &Grid) -> Grid {
+        // A part of a split launch may have fewer threads than its grid has items.
+        if self == Form::Items { Grid { size: whole.size, ..*fitted } } else { *whole }
+    }
 }
 
 /// Lists a kernel, so that its images are loaded before any kernel runs.

@@ -136,7 +136,7 @@ impl<'a> Job<'a> {
     }
 
     pub fn grid(&self) -> &Grid {
-        self.extras.as_ref().and_then(|extras| extras.grid.as_ref()).unwrap_or(&Grid::SINGLE)
+        self.extras.as_deref().map_or(&Grid::SINGLE, Extras::grid)
     }
 
     pub fn edges(&self) -> &[Id] {

@@ -43,6 +43,12 @@ fn graph(shape: &str, grain_us: u32, variant: &str) -> Result<()> {
                 run(&graph)
             })
         }
+        "replay" => {
+            let rt = Runtime::new()?;
+            let graph = Graph::new(&rt, shape)?;
+            let (recording, checksum) = (graph.record(grain_us * 1000)?, graph.serial_checksum());
+            row(1).measure(|| Ok((graph.replay(&recording)?, checksum)))
+        }
         _ => bail!("`{variant}` is not one of once, loop, replay"),
     }
 }

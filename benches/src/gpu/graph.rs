@@ -5,7 +5,7 @@ use super::{GPU, Launches, Sample, microseconds};
 use crate::report::Run;
 use crate::step::{Step, three_distinct};
 use anyhow::{Result, bail};
-use atmi::{Buffer, Runtime};
+use atmi::{Buffer, Recording, Runtime};
 use std::{ops::Range, time::Instant};
 
 /// The names of the graphs.
@@ -67,16 +67,35 @@ impl<'a> Graph<'a> {
 
     /// Resets the cells on the device, and times the launches and the wait for them.
     pub fn run(&self, grain_ns: u32) -> Result<Sample> {
+        self.time(|start| {
+            self.launch(self.rt, 0..BURST, grain_ns)?;
+            let burst = microseconds(start.elapsed(), BURST);
+            self.launch(self.rt, BURST..TASKS, grain_ns)?;
+            Ok(Some(Launches { all: microseconds(start.elapsed(), TASKS), burst }))
+        })
+    }
+
+    /// Records the launches.
+    pub fn record(&self, grain_ns: u32) -> atmi::Result<Recording> {
+        self.rt.record(|rt| self.launch(rt, 0..TASKS, grain_ns))
+    }
+
+    /// As [`run`](Self::run), from a recording.
+    pub fn replay(&self, recording: &Recording) -> Result<Sample> {
+        self.time(|_| recording.replay(self.rt).map(|_| None))
+    }
+
+    fn time(
+        &self,
+        launch: impl FnOnce(Instant) -> atmi::Result<Option<Launches>>,
+    ) -> Result<Sample> {
         for (value, cell) in (1..).zip(&self.cells) {
             assign::task(value, cell).on(GPU).launch(self.rt)?;
         }
         self.rt.wait_all()?;
 
         let start = Instant::now();
-        self.launch(0..BURST, grain_ns)?;
-        let burst = microseconds(start.elapsed(), BURST);
-        self.launch(BURST..TASKS, grain_ns)?;
-        let all = microseconds(start.elapsed(), TASKS);
+        let launches = launch(start)?;
         self.rt.wait_all()?;
         let time = start.elapsed();
 
@@ -84,25 +103,25 @@ impl<'a> Graph<'a> {
         for cell in &self.cells {
             checksum = mix(checksum, cell.read()?[0]);
         }
-        Ok(Sample { run: Run { time, checksum }, launches: Some(Launches { all, burst }) })
+        Ok(Sample { run: Run { time, checksum }, launches })
     }
 
-    fn launch(&self, tasks: Range<usize>, grain_ns: u32) -> atmi::Result<()> {
+    fn launch(&self, rt: &Runtime, tasks: Range<usize>, grain_ns: u32) -> atmi::Result<()> {
         let cell = |index: u32| &self.cells[index as usize];
         for (task, &step) in (self.first + tasks.start as u32..).zip(&self.steps[tasks]) {
             match step {
                 Step::Update(output) => {
-                    update::task(task, grain_ns, cell(output)).on(GPU).launch(self.rt)?
+                    update::task(task, grain_ns, cell(output)).on(GPU).launch(rt)?
                 }
                 Step::Combine([a, b], output) => {
                     combine::task(task, grain_ns, cell(a), cell(b), cell(output))
                         .on(GPU)
-                        .launch(self.rt)?
+                        .launch(rt)?
                 }
                 Step::Overwrite([a, b, c], output) => {
                     overwrite::task(task, grain_ns, cell(a), cell(b), cell(c), cell(output))
                         .on(GPU)
-                        .launch(self.rt)?
+                        .launch(rt)?
                 }
             };
         }

@@ -4,7 +4,7 @@ use crate::{
     kernels::*,
     target::{Kind, Target, values},
 };
-use atmi::{Buffer, ErrorKind, Result};
+use atmi::{Buffer, ErrorKind, Place, Result};
 use fastrand::Rng;
 
 on_every_gpu!(
@@ -12,6 +12,8 @@ on_every_gpu!(
     a_long_loop_with_many_branches,
     a_loop_that_the_cpu_interrupts,
     a_cancelled_task_in_a_loop_fails_only_its_followers,
+    a_recording_follows_its_data_wherever_that_lies,
+    poison_fails_only_the_recorded_tasks_that_meet_it,
 );
 
 /// Cells, and what a serial run would have left in them.
@@ -120,5 +122,57 @@ fn a_cancelled_task_in_a_loop_fails_only_its_followers(t: &Target) -> Result<()>
         |tag| if tag >= 300 && tag % 2 == 0 { Err(ErrorKind::Cancelled) } else { Ok(()) };
     assert!((0..600).all(|tag| outcomes.next() == Some(expected(tag))));
     assert_eq!(values(&y)?, [(1..600).step_by(2).fold(before, mix)]);
+    Ok(())
+}
+
+fn a_recording_follows_its_data_wherever_that_lies(t: &Target) -> Result<()> {
+    let (all, sum) = (t.buffer(Vec::from_iter(0..2000)), t.buffer(vec![7; 100]));
+    let parts = Vec::from_iter(all.chunks(100));
+    let recording = t.record(|rt| {
+        for (pair, tag) in parts.chunks(2).zip(0..) {
+            step::task(tag, &pair[0]).on(t.place).launch(rt)?;
+            absorb::task(&pair[0], &pair[1], &sum).on(t.place).launch(rt)?;
+        }
+        Ok(())
+    })?;
+    let (mut serial, mut total) = (values(&all)?, values(&sum)?);
+    let mut others = Vec::new();
+    for round in 0..12 {
+        recording.replay(t)?;
+        for (index, total) in total.iter_mut().enumerate() {
+            for (pair, tag) in serial.chunks_mut(200).zip(0..) {
+                pair[index] = mix(pair[index], tag);
+                *total = mix(mix(*total, pair[index]), pair[100 + index]);
+            }
+        }
+        if round % 3 == 0 {
+            step::task(9, &all).on(if round % 2 == 0 { Place::Cpu } else { t.place }).launch(t)?;
+            serial.iter_mut().for_each(|value| *value = mix(*value, 9));
+        } else if round == 7 {
+            // Other data takes the addresses that these had.
+            t.wait_all()?;
+            t.trim();
+            others.push(t.zeroed_on::<u64>(t.place, 2000)?);
+        }
+    }
+    assert_eq!((values(&all)?, values(&sum)?), (serial, total));
+    assert_eq!(t.tasks_here() - others.len() as u64, 12 * 20 + 2);
+    Ok(())
+}
+
+fn poison_fails_only_the_recorded_tasks_that_meet_it(t: &Target) -> Result<()> {
+    let [x, y] = [(); 2].map(|()| t.buffer(vec![1]));
+    let recording = t.record(|rt| {
+        [&x, &y].into_iter().try_for_each(|it| step::task(2, it).on(t.place).launch(rt).map(drop))
+    })?;
+    recording.replay(t)?.wait()?;
+
+    let held = x.write()?;
+    step::task(3, &x).on(t.place).launch(t)?.cancel();
+    let replay = recording.replay(t)?;
+    drop(held);
+    assert_eq!(replay.wait().map_err(|error| error.kind()), Err(ErrorKind::Cancelled));
+    assert_eq!(values(&x).map_err(|error| error.kind()), Err(ErrorKind::Cancelled));
+    assert_eq!(values(&y)?, [mix(mix(1, 2), 2)]);
     Ok(())
 }

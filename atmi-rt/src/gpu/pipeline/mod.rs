@@ -51,7 +51,7 @@ pub struct Pipeline<'a> {
     lanes: Vec<Lane<'a>>,
     relay: std::sync::Arc<Relay>,
     unissued: VecDeque<Planned>,
-    replays: Replays,
+    pub replays: Replays,
     steps: usize,
     sequence: u64,
     /// The sum of the steps' loads.
@@ -132,6 +132,10 @@ impl<'a> Pipeline<'a> {
         }
     }
 
+    pub fn is_issued(&self, (queue, position): Mark) -> bool {
+        position <= self.lanes[queue].issued
+    }
+
     /// Makes sure that a step can be planned with no way to fail.
     pub fn open(&mut self) -> Result<()> {
         if self.lanes.last().is_some_and(|lane| lane.queue.is_none()) {
@@ -179,7 +183,13 @@ impl<'a> Pipeline<'a> {
         (self.steps, self.sequence, self.load) =
             (self.steps + 1, self.sequence + 1, self.load + work.load);
         let node = self.gpu.device.has_graphs().then(|| work.node()).flatten();
-        self.unissued.push_back(Planned { queue: spot.queue, node, cost: work.cost, distances });
+        self.unissued.push_back(Planned {
+            queue: spot.queue,
+            waits: !waits.is_empty(),
+            node,
+            cost: work.cost,
+            distances,
+        });
         self.replays.last_planned = self.now;
         let (sequence, wants_signal) = (self.sequence, work.timing.is_wanted());
         lane.steps.push_back(Step {

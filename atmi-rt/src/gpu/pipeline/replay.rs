@@ -6,7 +6,7 @@
 
 use super::Pipeline;
 use crate::gpu::plan::{Clock, MOST_QUEUES, merge};
-use crate::gpu::repeat::{Run, Store, next_run, shape_of};
+use crate::gpu::repeat::{Recordings, Run, Store, next_run, pays, shape_of};
 use crate::gpu::step::{Action, Step};
 use atmi_device::{Device, Filling, Graph, Result, Shape};
 use std::sync::Arc;
@@ -20,7 +20,8 @@ const UNTIMED: u64 = 50_000_000;
 const RELAYED: usize = 64;
 
 pub struct Replays {
-    pub store: Store,
+    store: Store,
+    pub recordings: Recordings,
     shape: Shape,
     /// Steps that are to be issued one by one before the next run is looked at.
     pub loose: usize,
@@ -32,8 +33,16 @@ pub struct Replays {
 
 impl Replays {
     pub fn new(device: Arc<dyn Device>) -> Self {
-        let (shape, loose, in_flight, last_planned, last_timed) = Default::default();
-        Replays { store: Store::new(device), shape, loose, in_flight, last_planned, last_timed }
+        let (recordings, shape, loose, in_flight, last_planned, last_timed) = Default::default();
+        Replays {
+            store: Store::new(device),
+            recordings,
+            shape,
+            loose,
+            in_flight,
+            last_planned,
+            last_timed,
+        }
     }
 }
 
@@ -69,11 +78,15 @@ impl<'a> Pipeline<'a> {
     }
 
     fn graph_for(&mut self, len: usize) -> Option<Arc<dyn Graph>> {
+        if !pays(&self.unissued, len) {
+            return None;
+        }
         shape_of(&self.unissued, len, &mut self.replays.shape);
         let (replays, now) = (&mut self.replays, self.now);
         let graph = replays.store.find(&replays.shape, now);
         if graph.is_none() && replays.store.is_due(&replays.shape) {
-            let arguments = self.run(len).flat_map(|step| step.work.arguments()).copied().collect();
+            let mut arguments = Vec::new();
+            self.run(len).for_each(|step| step.work.fill(&mut arguments));
             self.replays.store.order(&self.replays.shape, arguments, now);
         }
         let graph = graph?;
@@ -96,10 +109,10 @@ impl<'a> Pipeline<'a> {
             let queue = self.unissued[index].queue;
             let lane = &mut self.lanes[queue];
             let position = ends[queue].insert(ends[queue].unwrap_or(lane.issued) + 1);
-            match &mut lane.step(*position).work.action {
-                Action::Launch { arguments: own, .. } => arguments.extend_from_slice(own),
-                Action::Body(body) => bodies.extend(body.take()),
-                _ => unreachable!("only kernels have nodes"),
+            let work = &mut lane.step(*position).work;
+            work.fill(&mut arguments);
+            if let Action::Body(body) = &mut work.action {
+                bodies.extend(body.take());
             }
         }
         for (lane, end) in self.lanes.iter_mut().zip(ends) {
@@ -117,8 +130,11 @@ impl<'a> Pipeline<'a> {
                 self.wait_on(carrier, (other, followed[other].min(lane.issued)))?;
             }
         }
-        let filling =
-            if bodies.is_empty() { Filling::Arguments(arguments) } else { Filling::Bodies(bodies) };
+        let filling = if bodies.is_empty() {
+            Filling::Arguments(arguments.into())
+        } else {
+            Filling::Bodies(bodies)
+        };
         let queue = self.lanes[carrier].queue.as_deref_mut().expect("the pipeline is open");
         // SAFETY: the graph has the run's kernels and edges, and follows all else that they do.
         // Their memory is freed after they retire.

@@ -45,6 +45,9 @@ impl<'a> Pipeline<'a> {
         {
             self.retire(step, Some(model), None, done);
         }
+        if self.is_idle() {
+            self.replays.recordings.tidy();
+        }
         Ok(self.steps < before)
     }
 
@@ -126,7 +129,9 @@ impl<'a> Pipeline<'a> {
                 job.settle(Err(loss.clone()));
             }
             let succeeded = !job.has_failed();
-            gpu.ran.fetch_add(u64::from(ran && succeeded), Relaxed);
+            let replay = job.extras().replay.as_ref();
+            let tasks = replay.map_or(1, |sequence| sequence.steps.len() as u64);
+            gpu.ran.fetch_add(tasks * u64::from(ran && succeeded), Relaxed);
             if let Some((start, end)) = times {
                 job.note_times(
                     Track::Queue { gpu: gpu.index, queue: spot.queue },

@@ -15,12 +15,18 @@ pub const LONGEST: usize = 256;
 const SHORTEST: usize = 4;
 /// The most nanoseconds of work in a run, none of whose tasks is done before all are.
 const MOST_WORK: u64 = 2_000_000;
+/// Nanoseconds between two kernels that follow each other in a graph.
+const GAP: u64 = 1_000;
+/// Nanoseconds in which the host issues a step by itself.
+const LOOSE: u64 = 3_000;
 /// Any large odd number.
 const BASE: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// A step that has not been issued.
 pub struct Planned {
     pub queue: usize,
+    /// Whether it waits for another queue.
+    pub waits: bool,
     /// None if it cannot be in a graph.
     pub node: Option<Node>,
     pub cost: u64,
@@ -78,6 +84,20 @@ fn cut(steps: &VecDeque<Planned>, limit: usize) -> usize {
     least.map_or(limit, |(_, end)| end)
 }
 
+/// Whether the first `len` steps are no slower as a graph, which overlaps with no other work.
+pub fn pays(steps: &VecDeque<Planned>, len: usize) -> bool {
+    let run = steps.range(..len);
+    if run.clone().all(|step| step.queue == steps[0].queue && !step.waits) {
+        return true;
+    }
+    let mut ends = [0; LONGEST];
+    for (index, step) in run.enumerate() {
+        let earlier = step.distances.iter().filter_map(|&back| index.checked_sub(back.into()));
+        ends[index] = earlier.map(|earlier| ends[earlier]).max().unwrap_or(0) + step.cost + GAP;
+    }
+    ends.iter().all(|&end| end <= len as u64 * LOOSE)
+}
+
 /// Makes `shape` that of the first `len` steps.
 pub fn shape_of(steps: &VecDeque<Planned>, len: usize, shape: &mut Shape) {
     shape.nodes.clear();
@@ -100,7 +120,7 @@ mod tests {
         let step = |index: usize| {
             let function = (index % period) as u64;
             let node = Some(Node::new(function.wrapping_mul(BASE) >> 40, &Grid::SINGLE, 0, 8));
-            Planned { queue: 0, node, cost, distances: [1].into_iter().collect() }
+            Planned { queue: 0, waits: false, node, cost, distances: [1].into_iter().collect() }
         };
         range.map(step).collect()
     }
@@ -130,6 +150,17 @@ mod tests {
         let known: HashSet<_> = shapes(chain(5000, 0..5000, 1000)).into_iter().collect();
         let shifted = shapes(chain(5000, 77..5000, 1000));
         assert!(shifted.iter().filter(|shape| !known.contains(shape)).count() <= 6);
+    }
+
+    #[test]
+    fn a_row_of_a_wavefront_pays_only_if_its_kernels_are_short() {
+        for (cost, waits, expected) in
+            [(1_000, true, true), (40_000, true, false), (40_000, false, true)]
+        {
+            let mut row = chain(1, 0..32, cost);
+            row.iter_mut().for_each(|step| step.waits = waits);
+            assert_eq!(pays(&row, 32), expected);
+        }
     }
 
     #[test]

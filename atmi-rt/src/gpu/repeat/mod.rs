@@ -5,9 +5,11 @@
 //! is made, on a thread of its own, for a shape that keeps coming back.
 
 mod cut;
+mod recordings;
 mod reduce;
 mod store;
 
-pub use cut::{LONGEST, Planned, Run, next_run, shape_of};
-pub use reduce::without_implied_edges;
-pub use store::Store;
+pub use cut::{LONGEST, Planned, Run, next_run, pays, shape_of};
+pub use recordings::{Recorded, Recordings};
+use reduce::without_implied_edges;
+pub use store::{MOST_NODES, Store};

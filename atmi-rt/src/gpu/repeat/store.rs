@@ -13,7 +13,7 @@ const SIGHTINGS: u32 = 4;
 /// Shapes whose runs are counted. Counting then starts again.
 const MOST_COUNTED: usize = 4096;
 /// In all graphs. A node takes about 3 KiB on an NVIDIA GPU, and 8 KiB on the host.
-const MOST_NODES: usize = 16 << 10;
+pub const MOST_NODES: usize = 16 << 10;
 /// Nanoseconds after which an unused graph makes way for a new one.
 const STALE: u64 = 1_000_000_000;
 

@@ -24,6 +24,10 @@ pub struct Reporting {
 impl Reporting {
     pub const NONE: Reporting = Reporting { panics: false, prints: false };
 
+    pub fn is_silent(self) -> bool {
+        !self.panics && !self.prints
+    }
+
     /// The optimiser has dropped the functions that nothing calls, and their marks with them.
     pub fn of(image: &[u8]) -> Reporting {
         let has = |name| memchr::memmem::find(image, name).is_some();
