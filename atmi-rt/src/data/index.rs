@@ -107,6 +107,10 @@ impl<V> Index<V> {
         self.entries.is_empty()
     }
 
+    pub fn len(&self) -> usize {
+        self.entries.len() - self.vacant.len()
+    }
+
     pub fn get(&self, key: Key) -> Option<&V> {
         self.entries.get(key as usize)?.as_ref().map(|(_, value)| value)
     }

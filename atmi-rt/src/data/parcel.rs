@@ -1,6 +1,7 @@
 //! Where the bytes of a footprint lie in a copy, and the rows that move them. This does no I/O.
 
 use super::footprint::{Footprint, Repeat};
+use crate::task::record::Operand;
 use atmi_device::{Address, Rows};
 use atmi_kernel::Geometry;
 use smallvec::SmallVec;
@@ -36,8 +37,7 @@ impl Window {
     }
 
     /// The address of a byte that it has.
-    #[inline]
-    pub fn address_of(&self, byte: usize) -> usize {
+    fn address_of(&self, byte: usize) -> usize {
         let offset = byte - self.area.start();
         let is_plain = offset < self.area.run();
         self.address + if is_plain { offset } else { self.packed(self.coordinates(offset)) }
@@ -66,12 +66,19 @@ impl Window {
     }
 
     /// The geometry here of a view that it shows, from byte `start`, with elements of `size`.
-    pub fn geometry(&self, start: usize, host: &Geometry, size: usize) -> Geometry {
+    fn geometry(&self, start: usize, host: &Geometry, size: usize) -> Geometry {
         let stride = |axis: usize| match host.strides[axis] {
             stride if host.extents[axis] == 1 => stride,
             stride => (self.address_of(start + stride * size) - self.address_of(start)) / size,
         };
         Geometry { strides: std::array::from_fn(stride), ..*host }
+    }
+
+    /// The address of a task's buffer that it shows as `view`, and its geometry if it has one.
+    pub fn place_of(&self, view: &Footprint, operand: &Operand) -> (Address, Option<Geometry>) {
+        let size = operand.storage().element.size();
+        let geometry = operand.geometry().map(|host| self.geometry(view.start(), host, size));
+        (self.address_of(view.start()) as Address, geometry)
     }
 }
 

@@ -12,6 +12,9 @@ use crate::sched::Id;
 use smallvec::{SmallVec, smallvec};
 use std::sync::Arc;
 
+/// In place of a writer: tasks that need not follow each other write parts of the cell.
+pub const SEVERAL: Id = Id::MAX;
+
 /// One of a buffer's copies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Site {
@@ -63,7 +66,7 @@ pub struct Holding {
     pub copies: SmallVec<[(Site, Arrival); 1]>,
     /// The bytes are known to be zeros, which any GPU can make by itself.
     pub zeros: bool,
-    /// The GPU task that wrote them or is about to, or zero.
+    /// The GPU task that wrote them or is about to, or zero, or [`SEVERAL`].
     pub writer: Id,
 }
 
@@ -180,6 +183,15 @@ impl Validity {
         if !holding.is_like(&Holding::at_home(self.zeros)) {
             self.cells.insert(*area, holding);
         }
+    }
+
+    /// Forgets which bytes are zeros, and with that the cells which only say that they are not.
+    pub fn forget_zeros(&mut self) {
+        self.zeros = false;
+        let at_home = self.cells.iter().filter(|(.., it)| it.is_like(&Holding::at_home(it.zeros)));
+        Vec::from_iter(at_home.map(|(key, ..)| key))
+            .into_iter()
+            .for_each(|key| _ = self.cells.remove(key));
     }
 
     /// Says that a copy no longer has a cell. Another memory does.

@@ -257,6 +257,9 @@ impl<'a> Desk<'a> {
             }
             waiting => {
                 let rank = (job.extras().priority, Reverse(id));
+                if let Verdict::After(_) = waiting {
+                    self.note_delay(&job);
+                }
                 job.put_back();
                 match waiting {
                     Verdict::Behind(earlier) => match self.tasks.get_mut(&earlier) {

@@ -4,7 +4,7 @@ use crate::{
     kernels::{open_gate, pass_gate},
     target::Target,
 };
-use atmi::{Buffer, Result, Task};
+use atmi::{Buffer, Result, Runtime, Task};
 
 /// A pinned word that kernels watch behind the runtime's back. Dropping it lets them through.
 pub struct Gate<'a> {
@@ -22,8 +22,13 @@ impl<'a> Gate<'a> {
 
     /// Launches a task that copies `x` to `y` once the gate is open.
     pub fn pass(&self, x: &Buffer<u64>, y: &Buffer<u64>) -> Result<Task<()>> {
+        self.pass_on(self.target, x, y)
+    }
+
+    /// The same on another runtime, which ends before the target does.
+    pub fn pass_on(&self, rt: &Runtime, x: &Buffer<u64>, y: &Buffer<u64>) -> Result<Task<()>> {
         // SAFETY: The target keeps the word until its tasks have ended.
-        unsafe { pass_gate::task(self.address, x, y) }.on(self.target.place).launch(self.target)
+        unsafe { pass_gate::task(self.address, x, y) }.on(self.target.place).launch(rt)
     }
 
     /// Launches a task that opens the gate.

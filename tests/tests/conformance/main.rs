@@ -37,6 +37,7 @@ macro_rules! on_every_gpu {
 
 mod arguments;
 mod ending;
+mod eviction;
 mod existing;
 mod failure;
 mod gate;

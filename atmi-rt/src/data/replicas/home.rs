@@ -11,6 +11,9 @@ use crate::sched::Id;
 use crate::task::call::Mode;
 use std::sync::Arc;
 
+/// Knowing where the zeros are is not worth more cells than this.
+const MOST_CELLS: usize = 1 << 14;
+
 impl Replicas {
     /// Readies `view` for a use on the host whose predecessors are done. `task` may be zero.
     pub fn bring_home(
@@ -72,6 +75,9 @@ impl State {
         // Only `Pod` elements roam, and a shared reference cannot change those.
         if pending.is_empty() && mode.is_exclusive() {
             self.validity.set(keys, view, Holding::at_home(false));
+            if self.validity.zeros && self.validity.cells.len() > MOST_CELLS {
+                self.validity.forget_zeros();
+            }
         }
         pending
     }

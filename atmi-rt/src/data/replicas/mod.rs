@@ -9,6 +9,7 @@
 //! 4. A copy is dropped only when no queued task and no transfer uses it.
 
 mod evict;
+mod grants;
 mod habit;
 mod home;
 mod supply;
@@ -49,6 +50,7 @@ pub struct State {
     /// By GPU.
     copies: SmallVec<[Copies; 1]>,
     habits: Vec<habit::Habit>,
+    grants: grants::Grants,
     /// Bytes that another library is using in some copy, until that task is done.
     loans: Vec<(Footprint, Id)>,
 }
@@ -117,9 +119,12 @@ impl Replicas {
         self.tracked.load(Acquire)
     }
 
+    /// The caller may change anything, so the next GPU task looks its views up again.
     #[inline]
     pub fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock()
+        let mut state = self.state.lock();
+        state.grants.revoke();
+        state
     }
 
     /// Gives `area`, which no copy on that GPU shows, a copy in `block`, for a task. It starts
@@ -192,6 +197,7 @@ impl State {
             validity: Validity::new(zeros),
             copies: SmallVec::new(),
             habits: Vec::new(),
+            grants: Default::default(),
             loans: Vec::new(),
         }
     }

@@ -7,7 +7,7 @@ use super::{Pending, Site, State, is_done};
 use crate::data::footprint::Footprint;
 use crate::data::index::{Key, Keys};
 use crate::data::parcel::{Parcel, Window};
-use crate::data::validity::{Arrival, Holding};
+use crate::data::validity::{Arrival, Holding, SEVERAL};
 use crate::engine::Engine;
 use crate::error::Result;
 use crate::gpu::commit::Marks;
@@ -20,7 +20,7 @@ use std::sync::Arc;
 /// Up to so many bytes go between the host and a GPU in queue order.
 pub const SMALL_COPY: usize = 64 << 10;
 /// More cells than this, under one view and all alike, are joined.
-const FEW_CELLS: usize = 4;
+const FEW_CELLS: usize = 32;
 
 /// A GPU task's use of a buffer.
 pub struct Access {
@@ -57,22 +57,21 @@ enum Source {
 impl State {
     /// Grants an access that changes nothing, because the GPU has the bytes, and has them alone if
     /// they are written. `after` gets the steps that still bring them.
-    #[inline]
-    pub fn try_use(
+    pub(super) fn try_use(
         &mut self,
         engine: &Engine,
         access: &Access,
         after: &mut Marks,
-    ) -> Option<Window> {
+    ) -> Option<Site> {
         let Access { gpu, task, ref view, mode } = *access;
         let keys = self.validity.visit(view, is_done(engine));
         let mut holders = self.validity.cells[*keys.first()?].copies.iter().map(|&(site, _)| site);
         let site = holders.find(|it| it.gpu == gpu && !self.copies[gpu].all[it.key].superseded)?;
-        let window = self.window(site);
-        if !window.shows(view) || self.validity.uncharted(&keys, view) > 0 {
+        if !self.window(site).shows(view) || self.validity.uncharted(&keys, view) > 0 {
             return None;
         }
         for &key in &keys {
+            let writer = if self.validity.cells.area(key) == view { task } else { SEVERAL };
             let holding = &mut self.validity.cells[key];
             match holding.at(site)? {
                 Arrival::Here => {}
@@ -81,7 +80,7 @@ impl State {
             }
             if mode.is_exclusive() {
                 (holding.host.is_none() && holding.copies.len() == 1).then_some(())?;
-                holding.writer = task;
+                holding.writer = writer;
             }
         }
         if mode.is_exclusive() && !self.habits.is_empty() && self.note_write(view, task).is_some() {
@@ -91,17 +90,16 @@ impl State {
             self.join(keys, view);
         }
         self.replica(site).note_user(engine, task);
-        Some(window)
+        Some(site)
     }
 
     #[cold]
     fn join(&mut self, keys: Keys, view: &Footprint) {
         let mut holdings = keys.iter().map(|&key| &self.validity.cells[key]);
         let first = &self.validity.cells[keys[0]];
-        // With several writers under way, nobody could tell when the joined cell is written.
-        if holdings.all(|it| it.is_like(first) && (it.writer == first.writer || it.host.is_some()))
-        {
-            self.validity.set(keys, view, first.clone());
+        if holdings.all(|it| it.is_like(first)) {
+            self.validity.set(keys, view, Holding { writer: SEVERAL, ..first.clone() });
+            self.grants.revoke();
         }
     }
 
@@ -176,7 +174,10 @@ impl State {
         let site = self.site_for(engine, (access.gpu, access.task), &access.view);
         let site = site.expect("memory is reserved first");
         let mut wanted = self.wanted(engine, access, site);
-        wanted.retain(|&(key, _)| is_ready || is_done(engine)(self.validity.cells[key].writer));
+        let is_written = |&Holding { ref host, writer, .. }: &Holding| {
+            host.is_some() || writer != SEVERAL && is_done(engine)(writer)
+        };
+        wanted.retain(|&(key, _)| is_ready || is_written(&self.validity.cells[key]));
 
         let (mut routes, mut detours) = (Vec::<(Route, Vec<(Key, Window)>)>::new(), Keys::new());
         for &(key, source) in &wanted {
@@ -278,7 +279,6 @@ impl State {
         Ok(window)
     }
 
-    /// How many bytes of `view` have yet to be sent to a GPU, or to the host.
     pub fn lacking(&self, view: &Footprint, gpu: Option<usize>) -> usize {
         let keys = self.validity.cells.overlapping(view);
         let lacks = |holding: &Holding| match gpu {

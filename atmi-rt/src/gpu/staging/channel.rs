@@ -1,7 +1,7 @@
 //! Moving chunks through a queue and a pinned buffer of one's own.
 
 use super::transfer::{Route, Transfer};
-use super::{await_signal, signal};
+use super::{await_calmly, await_signal, signal};
 use crate::data::parcel::copy_on_host;
 use crate::engine::Engine;
 use crate::gpu::Gpu;
@@ -10,12 +10,15 @@ use atmi_device::{Address, DeviceError, Direction, Queue, Result, Signal};
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 /// The most bytes of a chunk that is staged.
 pub const SLOT: usize = 2 << 20;
 /// The CPU works on one slot while the GPU works on another.
 const SLOTS: usize = 2;
+
+/// A thread that waits for a chunk leaves a nanosecond between looks for each so many bytes.
+const BYTES_FOR_A_LOOK: usize = 64;
 
 /// One thread uses it at a time, and leaves it idle.
 pub struct Channel {
@@ -76,9 +79,10 @@ impl Channel {
 impl Flight {
     fn land(self, engine: &Engine, gpu: &Gpu) {
         let Flight { transfer, range, slot, start, queued, signal } = self;
+        let interval = Duration::from_nanos((range.len().min(SLOT) / BYTES_FOR_A_LOOK) as u64);
         // SAFETY: the signal is ours, and is released only when it is reached or lost.
         let reached = signal.and_then(|signal| unsafe {
-            let reached = await_signal(&*gpu.device, signal);
+            let reached = await_calmly(&*gpu.device, signal, interval);
             gpu.device.release(signal);
             reached
         });

@@ -8,6 +8,7 @@ use crate::patience::Patience;
 use atmi_device::{self as device, Device, DeviceError, Queue, Signal};
 pub use channel::Channel;
 pub use movers::Movers;
+use std::time::Duration;
 pub use transfer::{Cause, MOST_FAILURES, Route, Transfer, record_copy};
 
 /// Waits for a signal.
@@ -16,10 +17,26 @@ pub use transfer::{Cause, MOST_FAILURES, Route, Transfer, record_copy};
 ///
 /// It came from `device` and has not been released.
 pub unsafe fn await_signal(device: &dyn Device, signal: Signal) -> device::Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe { await_calmly(device, signal, Duration::ZERO) }
+}
+
+/// The same, with at least `interval` between two looks. Each holds up the driver's other callers.
+///
+/// # Safety
+///
+/// As for [`await_signal`].
+unsafe fn await_calmly(
+    device: &dyn Device,
+    signal: Signal,
+    interval: Duration,
+) -> device::Result<()> {
     let patience = Patience::new();
     // SAFETY: the caller's promise.
     while !unsafe { device.reached(signal) }? {
+        let rest = Patience::new();
         patience.pause();
+        while rest.spin(interval) {}
     }
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! The threads that move a GPU's transfers. One core copies far slower than the bus.
 //!
 //! They share the chunks of the most urgent transfer. A thread that finds more work than it can
-//! take wakes or starts the next, so whoever submits pays for one at most.
+//! take wakes or starts a few others, so whoever submits pays for only the first few.
 
 use super::channel::{self, SLOT};
 use super::transfer::{Route, Transfer};
@@ -10,17 +10,20 @@ use crate::engine::Engine;
 use crate::gpu::Gpu;
 use crate::patience::{Patience, SPIN};
 use crate::sched::Id;
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Mutex, MutexGuard};
+use smallvec::SmallVec;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::thread::JoinHandle;
+use std::thread::{JoinHandle, Thread};
 use std::time::Duration;
 
 const MOST_THREADS: usize = 12;
 /// Below this, the driver's calls for a chunk take longer than its bytes.
 const SMALLEST_CHUNK: usize = 256 << 10;
+/// Threads that one wakes at a time. Each costs it some microseconds.
+const FAN_OUT: usize = 3;
 /// A copy between GPUs is not staged.
 const PEER_CHUNK: usize = 64 << 20;
 /// Nanoseconds that any copy takes, in queue order and by the movers.
@@ -33,7 +36,6 @@ const TIMED: usize = 8 << 20;
 #[derive(Default)]
 pub struct Movers {
     crew: Mutex<Crew>,
-    work: Condvar,
     /// The bytes that wait for a thread, as far as the threads know.
     backlog: AtomicUsize,
     /// Bytes in a microsecond, or zero.
@@ -46,8 +48,9 @@ struct Crew {
     waiting: BTreeMap<(Id, u64), (Arc<Transfer>, usize)>,
     submitted: u64,
     threads: Vec<JoinHandle<()>>,
-    /// Those that look for work and are not asleep.
-    spinning: usize,
+    asleep: Vec<Thread>,
+    /// Those that are awake, or about to be, and have no work.
+    looking: usize,
     stopped: bool,
 }
 
@@ -57,7 +60,7 @@ pub fn submit(engine: &Engine, transfer: &Arc<Transfer>) {
         return;
     }
     let mut crew = gpu.movers.crew.lock();
-    if !recruit(engine, gpu, &mut crew) {
+    if crew.threads.is_empty() && !crew.hire(engine, gpu) || crew.stopped {
         drop(crew);
         return drop((!cause.awaited).then(|| transfer.finish(engine)));
     }
@@ -65,25 +68,45 @@ pub fn submit(engine: &Engine, transfer: &Arc<Transfer>) {
     let rank = (if cause.awaited { 0 } else { cause.task }, crew.submitted);
     crew.waiting.insert(rank, (transfer.clone(), bytes));
     gpu.movers.backlog.fetch_add(bytes, Relaxed);
+    recruit(engine, gpu, crew);
 }
 
-/// Gets one more thread to look for work, if there can be one. False if there is none at all.
-fn recruit(engine: &Engine, gpu: &Gpu, crew: &mut Crew) -> bool {
-    let most = (engine.pool.width() * 3 / 4 / engine.gpus.len()).clamp(2, MOST_THREADS);
-    if !crew.stopped
-        && crew.spinning == 0
-        && !gpu.movers.work.notify_one()
-        && crew.threads.len() < most
-    {
+impl Crew {
+    /// Starts a thread, if there can be another.
+    fn hire(&mut self, engine: &Engine, gpu: &Gpu) -> bool {
+        let most = (engine.pool.width() * 3 / 4 / engine.gpus.len()).clamp(2, MOST_THREADS);
+        if self.stopped || self.threads.len() >= most {
+            return false;
+        }
         let (engine, index) = (engine.arc(), gpu.index);
         let thread = std::thread::Builder::new().name("atmi-copy".into());
-        crew.threads.extend(thread.spawn(move || serve(&engine, &engine.gpus[index])));
+        let started = thread.spawn(move || serve(&engine, &engine.gpus[index]));
+        self.looking += usize::from(started.is_ok());
+        started.map(|thread| self.threads.push(thread)).is_ok()
     }
-    !crew.stopped && !crew.threads.is_empty()
 }
 
-fn next_chunk(engine: &Engine, gpu: &Gpu) -> Option<(Arc<Transfer>, Range<usize>)> {
+/// Gets more threads to look for work, if there is more than enough for those that do.
+fn recruit(engine: &Engine, gpu: &Gpu, mut crew: MutexGuard<'_, Crew>) {
+    let chunks = gpu.movers.backlog.load(Relaxed).div_ceil(SMALLEST_CHUNK);
+    let wanted = chunks.saturating_sub(crew.looking).min(FAN_OUT);
+    let woken = SmallVec::<[_; FAN_OUT]>::from_iter((0..wanted).map_while(|_| crew.asleep.pop()));
+    crew.looking += woken.len();
+    if wanted > 0 && crew.looking == 0 {
+        crew.hire(engine, gpu);
+    }
+    drop(crew);
+    woken.iter().for_each(Thread::unpark);
+}
+
+/// `is_looking` says whether this thread is counted as having no work, which it no longer is.
+fn next_chunk(
+    engine: &Engine,
+    gpu: &Gpu,
+    is_looking: &mut bool,
+) -> Option<(Arc<Transfer>, Range<usize>)> {
     let (movers, mut crew) = (&gpu.movers, gpu.movers.crew.lock());
+    crew.looking -= usize::from(std::mem::take(is_looking));
     loop {
         let mut first = crew.waiting.first_entry()?;
         let (transfer, left) = first.get_mut();
@@ -96,29 +119,32 @@ fn next_chunk(engine: &Engine, gpu: &Gpu) -> Option<(Arc<Transfer>, Range<usize>
             first.remove();
         }
         if chunk.is_some() {
-            if !crew.waiting.is_empty() {
-                recruit(engine, gpu, &mut crew);
-            }
+            recruit(engine, gpu, crew);
             return chunk;
         }
     }
 }
 
 fn serve(engine: &Engine, gpu: &Gpu) {
-    let (_confined, movers) = (engine.pool.unpin(), &gpu.movers);
+    let (_confined, movers, me) = (engine.pool.unpin(), &gpu.movers, std::thread::current());
     // Those who wait for its chunks would never wake.
     let _fatal = scopeguard::guard_on_unwind((), |()| std::process::abort());
     loop {
-        channel::work(engine, gpu, || next_chunk(engine, gpu));
-        movers.crew.lock().spinning += 1;
+        let mut is_looking = true;
+        channel::work(engine, gpu, || next_chunk(engine, gpu, &mut is_looking));
+        movers.crew.lock().looking += 1;
         let patience = Patience::new();
         while movers.backlog.load(Relaxed) == 0 && !gpu.is_simulated() && patience.spin(SPIN) {}
         let mut crew = movers.crew.lock();
-        crew.spinning -= 1;
-        match (crew.waiting.is_empty(), crew.stopped) {
-            (true, true) => return,
-            (true, false) => movers.work.wait(&mut crew),
-            (false, _) => {}
+        if crew.waiting.is_empty() {
+            if crew.stopped {
+                return;
+            }
+            crew.looking -= 1;
+            crew.asleep.push(me.clone());
+            while crew.asleep.iter().any(|thread| thread.id() == me.id()) {
+                MutexGuard::unlocked(&mut crew, std::thread::park);
+            }
         }
     }
 }
@@ -148,8 +174,9 @@ impl Movers {
         let mut crew = self.crew.lock();
         crew.stopped = true;
         let threads = std::mem::take(&mut crew.threads);
+        crew.looking += crew.asleep.len();
+        crew.asleep.drain(..).for_each(|thread| thread.unpark());
         drop(crew);
-        self.work.notify_all();
         threads.into_iter().for_each(|thread| _ = thread.join());
     }
 }

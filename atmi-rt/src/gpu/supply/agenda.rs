@@ -1,6 +1,6 @@
 //! What the tasks that have not been placed will use.
 //!
-//! It is filled only while some task waits for data, so tasks whose data is there pay nothing.
+//! It is filled only while some task lacks data, so tasks whose data is there pay nothing.
 
 use super::tasks::Tasks;
 use crate::data::footprint::Footprint;
@@ -92,6 +92,10 @@ impl Agenda {
                 found(job);
             });
         }
+    }
+
+    pub fn is_current(&self) -> bool {
+        self.read == self.latest
     }
 
     fn forget(&mut self, tasks: Tasks<'_, '_>) {

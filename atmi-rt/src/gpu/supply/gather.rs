@@ -1,7 +1,6 @@
 //! Finding where a task's buffers lie on its GPU, and bringing the last bytes.
 
 use crate::data::footprint::Footprint;
-use crate::data::parcel::Window;
 use crate::data::replicas::{Access, Pending, Replicas, SMALL_COPY, Site};
 use crate::engine::Engine;
 use crate::error::Result;
@@ -78,18 +77,15 @@ pub fn request_in_place(engine: &Engine, replicas: &Replicas, access: &Access) -
 }
 
 impl Provisions {
-    /// Notes that a buffer lies in `window`, or else where it is on the host.
     #[inline]
-    fn locate(&mut self, index: usize, operand: &Operand, window: Option<(&Window, &Footprint)>) {
-        if let Some((window, view)) = window {
-            self.addresses[index] = window.address_of(view.start()) as Address;
-        }
-        if let Some(host) = operand.geometry() {
-            let size = operand.storage().element.size();
-            self.geometries.resize(self.geometries.len().max(index + 1), *host);
-            self.geometries[index] =
-                window.map_or(*host, |(window, view)| window.geometry(view.start(), host, size));
-        }
+    fn lay_out(&mut self, index: usize, geometry: &Geometry) {
+        self.geometries.resize(self.geometries.len().max(index + 1), *geometry);
+        self.geometries[index] = *geometry;
+    }
+
+    fn locate(&mut self, index: usize, (address, geometry): (Address, Option<Geometry>)) {
+        self.addresses[index] = address;
+        geometry.inspect(|geometry| self.lay_out(index, geometry));
     }
 
     /// The addresses of a buffer's bytes.
@@ -109,26 +105,47 @@ impl Provisions {
         self.geometries.clear();
         self.unsupplied.clear();
         for (index, operand) in job.record.operands().iter().enumerate() {
-            // Never followed if it is empty, but a slice needs one that is aligned and not null.
-            self.addresses.push(ALIGNMENT as Address);
-            match whereabouts(engine, gpu, job, operand) {
-                Whereabouts::Copy(replicas, access) => {
-                    let may_use = engine.tolerance.is_none();
-                    match may_use.then(|| replicas.lock().try_use(engine, &access, after)).flatten()
-                    {
-                        Some(window) => self.locate(index, operand, Some((&window, &access.view))),
-                        None => self.unsupplied.push((index, None)),
-                    }
-                }
-                Whereabouts::InPlace(replicas, access) => {
-                    if !request_in_place(engine, replicas, &access).is_empty() {
-                        return false;
-                    }
-                    self.addresses[index] = operand.address.expose_provenance() as Address;
-                    self.locate(index, operand, None);
-                }
-                Whereabouts::Nowhere => self.locate(index, operand, None),
+            let (user, lay_out) = ((gpu.index, job.task.id), |it: &_| self.lay_out(index, it));
+            let again = operand
+                .storage()
+                .replicas()
+                .and_then(|it| it.use_again(engine, user, operand, lay_out));
+            self.addresses.push(again.unwrap_or(0));
+            if again.is_none() && !self.look_up(engine, gpu, (job, index), after) {
+                return false;
             }
+        }
+        true
+    }
+
+    #[inline(never)]
+    fn look_up(
+        &mut self,
+        engine: &Engine,
+        gpu: &Gpu,
+        (job, index): (&Job<'_>, usize),
+        after: &mut Marks,
+    ) -> bool {
+        let operand = &job.record.operands()[index];
+        let as_on_host = |address: usize| Some((address as Address, operand.geometry().copied()));
+        let place = match whereabouts(engine, gpu, job, operand) {
+            // A comparison brings the bytes home in between.
+            Whereabouts::Copy(..) if engine.tolerance.is_some() => None,
+            Whereabouts::Copy(replicas, access) => {
+                replicas.use_as_it_is(engine, &access, operand, after)
+            }
+            Whereabouts::InPlace(replicas, access) => {
+                if !request_in_place(engine, replicas, &access).is_empty() {
+                    return false;
+                }
+                as_on_host(operand.address.expose_provenance())
+            }
+            // Never followed, but a slice needs an address that is aligned and not null.
+            Whereabouts::Nowhere => as_on_host(ALIGNMENT),
+        };
+        match place {
+            Some(place) => self.locate(index, place),
+            None => self.unsupplied.push((index, None)),
         }
         true
     }
@@ -163,7 +180,7 @@ impl Provisions {
             let (mut state, site) = (replicas.lock(), site.expect("it is fetched"));
             let mut runner = Runner { engine, pipeline, task: access.task };
             let window = state.supply(engine, (&access, site), after, &mut runner)?;
-            self.locate(index, &job.record.operands()[index], Some((&window, &access.view)));
+            self.locate(index, window.place_of(&access.view, &job.record.operands()[index]));
             if let Some(bytes) = state.echo_bytes(&access) {
                 let piece = pipeline.piece(bytes)?;
                 // SAFETY: `commit` makes the echoes the sequel of the task's step.
@@ -182,7 +199,10 @@ impl Provisions {
         job: &Job<'_>,
         after: &mut Marks,
     ) -> Result<()> {
-        for operand in job.record.operands().iter().filter(|_| is_compared(engine, job)) {
+        if !is_compared(engine, job) {
+            return Ok(());
+        }
+        for operand in job.record.operands() {
             if let Whereabouts::Copy(replicas, access) =
                 whereabouts(engine, pipeline.gpu, job, operand)
             {
@@ -212,7 +232,7 @@ fn copied<'a>(
 pub fn needs_transfers(engine: &Engine, gpu: &Gpu, job: &Job<'_>) -> bool {
     job.record.operands().iter().any(|operand| match whereabouts(engine, gpu, job, operand) {
         Whereabouts::Copy(replicas, Access { view, mode, .. }) if view.len() > SMALL_COPY => {
-            mode != Mode::Overwrite && replicas.lock().lacking(&view, Some(gpu.index)) > SMALL_COPY
+            mode != Mode::Overwrite && replicas.lacking(&view, Some(gpu.index)) > SMALL_COPY
         }
         _ => false,
     })

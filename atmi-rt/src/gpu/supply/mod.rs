@@ -39,6 +39,9 @@ const MOST_BOUND: usize = 16;
 /// So many later tasks may be queued while the first hungry one waits for their memory.
 const MOST_OVERTAKING: usize = 1024;
 
+/// Prefetching rests once so many tasks in a row have lacked nothing.
+const REACH: usize = 1024;
+
 /// A task that could be queued but for its data.
 #[derive(Default)]
 struct Want {
@@ -65,10 +68,13 @@ pub struct Supplies {
     stocked: Vec<(Id, usize)>,
     /// Those that chose this GPU while too many were waiting.
     turned_away: BTreeSet<Id>,
+    /// How many more upcoming tasks are looked at, if none of them lacks anything.
+    reach: usize,
     overtaking: usize,
     /// The task that found no room, and when.
     blocked: Option<(Id, Instant)>,
     swept: Option<Instant>,
+    was_idle: bool,
 }
 
 impl Supplies {
@@ -83,6 +89,16 @@ impl<'a> Desk<'a> {
     #[inline]
     pub fn bound_to(&self, id: Id) -> Option<usize> {
         self.stations.iter().position(|station| station.supplies.waiting.contains_key(&id))
+    }
+
+    /// Starts prefetching for a task that has to wait for another to be done.
+    pub fn note_delay(&mut self, job: &Job<'_>) {
+        if let Some(gpu) = destination(self.engine, job)
+            && self.stations[gpu].supplies.reach == 0
+            && gather::needs_transfers(self.engine, &self.engine.gpus[gpu], job)
+        {
+            self.stations[gpu].supplies.reach = REACH;
+        }
     }
 
     /// Readies the provisions of a task that could be queued on a GPU behind `after`, with so many
@@ -155,6 +171,7 @@ impl<'a> Desk<'a> {
         }
         supplies.waiting.insert(id, Want { workspace, ..want.unwrap_or_default() });
         supplies.hungry.insert(id);
+        supplies.reach = REACH;
         Ok(())
     }
 }

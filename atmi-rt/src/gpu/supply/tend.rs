@@ -4,7 +4,7 @@ use super::demands::check_size;
 use super::residents::{Claim, Outlook, Room};
 use super::stock::Attempt;
 use super::tasks::Tasks;
-use super::{MOST_BOUND, Supplies, destination};
+use super::{MOST_BOUND, REACH, Supplies, destination};
 use crate::data::replicas::Pending;
 use crate::error::Result;
 use crate::gpu::desk::Desk;
@@ -35,10 +35,7 @@ impl Desk<'_> {
     fn tend_all(&mut self, now: Instant) -> bool {
         let Desk { engine, tasks, agenda, stations, .. } = self;
         let tasks = Tasks { engine, table: tasks };
-        if stations
-            .iter()
-            .any(|it| !it.supplies.hungry.is_empty() || !it.supplies.stocked.is_empty())
-        {
+        if stations.iter().any(|it| it.supplies.reach > 0 || !it.supplies.hungry.is_empty()) {
             agenda.catch_up(tasks, |job| {
                 destination(engine, job)
                     .inspect(|&gpu| stations[gpu].supplies.upcoming.push_back(job.task.id));
@@ -65,7 +62,7 @@ impl Supplies {
     #[inline]
     fn has_chores(&self) -> bool {
         self.is_busy()
-            || !(self.upcoming.is_empty() && self.stocked.is_empty() && self.turned_away.is_empty())
+            || !(self.reach == 0 && self.stocked.is_empty() && self.turned_away.is_empty())
             || self.residents.has_superseded()
     }
 
@@ -76,7 +73,10 @@ impl Supplies {
         ready: &mut Vec<Id>,
     ) -> bool {
         let (tasks, now) = (outlook.tasks, round.now);
-        let is_due = self.swept.is_none_or(|swept| now - swept > SWEEP);
+        let is_idle = round.pipeline.is_idle();
+        // The executor may be about to sleep.
+        let has_drained = !std::mem::replace(&mut self.was_idle, is_idle) && is_idle;
+        let is_due = has_drained || self.swept.is_none_or(|swept| now - swept > SWEEP);
         if is_due && self.residents.has_superseded() {
             self.residents.sweep(tasks);
             self.swept = Some(now);
@@ -87,12 +87,18 @@ impl Supplies {
         ready.extend((self.waiting.len()..MOST_BOUND).map_while(|_| self.turned_away.pop_first()));
 
         for served in 0..BATCH {
-            let next = self.next(outlook, round.pipeline.is_idle());
+            let next = self.next(outlook, is_idle);
             let Some((id, is_ready)) = next else {
                 self.blocked = None;
+                if self.upcoming.is_empty()
+                    && self.stocked.is_empty()
+                    && outlook.agenda.is_current()
+                {
+                    self.reach = 0;
+                }
                 return served > 0;
             };
-            let is_pressing = is_ready && self.is_stalled(round.pipeline.is_idle());
+            let is_pressing = is_ready && self.is_stalled(is_idle);
             if !is_pressing
                 && self.blocked.is_some_and(|(blocked, time)| blocked == id && now - time < PAUSE)
             {
@@ -106,6 +112,8 @@ impl Supplies {
             self.blocked = None;
             let bytes = outcome.as_ref().map_or(0, |&(bytes, _)| bytes);
             self.stocked.extend((is_ready || bytes > 0).then_some((id, bytes)));
+            let lacked = is_ready || bytes > 0 || outcome.as_ref().is_ok_and(|it| !it.1.is_empty());
+            self.reach = if lacked { REACH } else { self.reach - 1 };
             if !is_ready {
                 // If something went wrong, the task will meet that itself.
                 outlook.agenda.foreseen.extend(self.upcoming.pop_front());
@@ -160,7 +168,13 @@ impl Supplies {
         let is_safe = |&id: &Id| {
             tasks.with_job(id, |job| job.edges().iter().all(stays_off_cpu)) == Some(true)
         };
-        let upcoming = self.upcoming.front().copied().filter(is_sooner).filter(is_safe);
+        let upcoming = self
+            .upcoming
+            .front()
+            .copied()
+            .filter(|_| self.reach > 0)
+            .filter(is_sooner)
+            .filter(is_safe);
         upcoming.map(|id| (id, false)).or(hungry.map(|id| (id, true)))
     }
 

@@ -26,6 +26,7 @@ fn main() -> atmi::Result<()> {
     }
     let memories: Vec<_> = rt.gpus().iter().map(|gpu| gpu.memory >> 20).collect();
     println!("workers={} gpus={memories:?} numbers={:?}", rt.workers(), numbers.read()?);
+    println!("limits={:?}", Vec::from_iter(rt.gpu_memory().iter().map(|it| it.limit >> 20)));
     println!("{}", rt.machine());
     Ok(())
 }

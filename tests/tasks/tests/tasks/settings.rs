@@ -59,6 +59,13 @@ fn variables_give_what_the_builder_does_not() {
 }
 
 #[test]
+fn a_variable_limits_the_memory_of_each_gpu() {
+    let variables = [("ATMI_SIMULATED_GPUS", "4x16"), ("ATMI_GPU_MEMORY_LIMIT", "99, 2,8")];
+    let (_, output, _) = run_program("", &variables);
+    assert!(output.contains("limits=[16, 2, 8, 8]"), "{output}");
+}
+
+#[test]
 fn a_wrong_variable_is_named() {
     for (name, value) in [
         ("ATMI_WORKERS", "0"),
@@ -68,6 +75,7 @@ fn a_wrong_variable_is_named() {
         ("ATMI_REPEATABLE", "maybe"),
         ("ATMI_SUMMARY", "table"),
         ("ATMI_SIMULATED_GPUS", "2"),
+        ("ATMI_GPU_MEMORY_LIMIT", "4 GB"),
         ("ATMI_TRACE", "/no/such/folder"),
         ("ATMI_GRAPH", "/no/such/folder"),
     ] {

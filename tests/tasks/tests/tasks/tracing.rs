@@ -66,6 +66,10 @@ fn the_graph_has_each_task_and_edge() {
         };
         let chain = [nodes("writing"), nodes("add"), nodes("sum")].concat();
         assert_eq!(chain.len(), 4);
+        let (upload, download) = (nodes("upload")[0], nodes("download")[0]);
+        for (from, to) in [(upload, chain[1]), (chain[2], download), (download, chain[3])] {
+            assert!(dot.contains(&format!("{from} -> {to};")), "{dot}");
+        }
         assert!(
             chain.windows(2).all(|pair| dot.contains(&format!("{} -> {};", pair[0], pair[1]))),
             "{dot}"
