@@ -8,6 +8,8 @@ use smallvec::SmallVec;
 pub const MOST_QUEUES: usize = 8;
 /// What the host spends on issuing one kernel. Shorter ones gain nothing from a second queue.
 const ISSUE: u64 = 3_000;
+/// Under a backlog, kernels this short stay on one queue, where they need no waits.
+const SHORT: u64 = 1_500;
 /// What a wait across queues costs, on the host and on the device.
 const WAIT: u64 = 1_500;
 
@@ -33,20 +35,23 @@ pub struct Planner {
     tails: Vec<Spot>,
     /// When the host will be free to issue the next step.
     host: u64,
+    /// The queue of the last step.
+    latest: usize,
 }
 
 impl Planner {
     pub fn new(queues: usize) -> Self {
         let tail = |queue| Spot { queue, position: 0, finish: 0, clock: Clock::default() };
-        Planner { tails: (0..queues).map(tail).collect(), host: 0 }
+        Planner { tails: (0..queues).map(tail).collect(), host: 0, latest: 0 }
     }
 
     /// Places a step that takes `cost` and follows the unfinished steps `after`.
     pub fn assign(&mut self, now: u64, after: &[&Spot], cost: u64) -> (Spot, Waits) {
-        let issued = self.host.max(now);
+        let (issued, latest) = (self.host.max(now), &self.tails[self.latest]);
+        let stays = cost <= SHORT && self.host > now && latest.finish <= issued;
         self.host = issued + ISSUE;
         let mut needed = SmallVec::<[&Spot; 8]>::new();
-        for &spot in after {
+        for &spot in after.iter().filter(|spot| !(stays && latest.covers(spot))) {
             if !needed.iter().any(|other| other.covers(spot)) {
                 needed.retain(|other| !spot.covers(other));
                 needed.push(spot);
@@ -54,7 +59,24 @@ impl Planner {
         }
 
         let inputs_ready = needed.iter().fold(issued, |latest, spot| latest.max(spot.finish));
-        let rate = |tail: &Spot| {
+        if !stays {
+            self.latest = self.best_queue(&needed, inputs_ready);
+        }
+        let (tail, mut waits) = (&mut self.tails[self.latest], Waits::new());
+        for spot in needed.iter() {
+            if !tail.covers(spot) {
+                waits.push((spot.queue, spot.position));
+                merge(&mut tail.clock, &spot.clock);
+            }
+        }
+        tail.position += 1;
+        tail.clock[self.latest] = tail.position;
+        tail.finish = inputs_ready.max(tail.finish) + cost;
+        (tail.clone(), waits)
+    }
+
+    fn best_queue(&self, needed: &[&Spot], inputs_ready: u64) -> usize {
+        let rate = |tail: &&Spot| {
             let waits = needed.iter().filter(|spot| !tail.covers(spot)).count() as u64;
             let continues = needed
                 .iter()
@@ -62,19 +84,7 @@ impl Planner {
             // Among equals, go on with a chain, or else take the queue that has rested longest.
             (inputs_ready.max(tail.finish) + waits * WAIT, !continues, tail.finish)
         };
-        let best =
-            self.tails.iter().min_by_key(|tail| rate(tail)).expect("a device has a queue").queue;
-        let (tail, mut waits) = (&mut self.tails[best], Waits::new());
-        for spot in needed {
-            if !tail.covers(spot) {
-                waits.push((spot.queue, spot.position));
-                merge(&mut tail.clock, &spot.clock);
-            }
-        }
-        tail.position += 1;
-        tail.clock[best] = tail.position;
-        tail.finish = inputs_ready.max(tail.finish) + cost;
-        (tail.clone(), waits)
+        self.tails.iter().min_by_key(rate).expect("a device has a queue").queue
     }
 
     /// Corrects the estimate for a queue that turned out to be idle.

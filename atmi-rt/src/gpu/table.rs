@@ -38,7 +38,7 @@ impl<T> Table<T> {
     }
 
     /// Gives the value that it had.
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, id: Id, value: T) -> Option<T> {
         let (page, index) = split(id);
         let empty = || Box::new(Page { values: [const { None }; PAGE], count: 0 });

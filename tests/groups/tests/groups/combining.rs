@@ -14,6 +14,7 @@ everywhere!(
     contributions_are_combined_with_the_old_value_unless_out,
     a_float_sum_has_the_same_bits_each_time,
     rows_and_groups_contribute,
+    a_long_loop_of_reductions_starts_each_afresh,
     a_generic_kernel_has_each_of_its_instances,
 );
 
@@ -121,4 +122,14 @@ fn a_generic_kernel_has_each_of_its_instances(on: &On) {
     let (sums, total) = (on.buffer([0.0; 2]), on.buffer([0.0]));
     run!(on, sum_chunks::task::<f32, 64>(&on.buffer([0.5; 100]), &sums, &total)).unwrap();
     assert_eq!((contents(&sums), contents(&total)), (vec![32.0, 18.0], vec![50.0]));
+}
+
+/// Long enough for a GPU to replay it.
+fn a_long_loop_of_reductions_starts_each_afresh(on: &On) {
+    let rounds = if on.rt.gpus().iter().any(|gpu| gpu.back_end == atmi::BackEnd::Cuda) { 20_000 } else { 50 };
+    let (x, sums) = (on.buffer([1.0; 600]), [on.buffer([0.0]), on.buffer([0.0])]);
+    for sum in sums.iter().cycle().take(rounds) {
+        dot::task(&x, &x, sum).on(on.place).launch(&on.rt).unwrap();
+    }
+    assert_eq!(sums.each_ref().map(contents), [[300.0 * rounds as f32]; 2]);
 }
