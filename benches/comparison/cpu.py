@@ -1,5 +1,6 @@
 """The sections about task graphs on the CPU."""
 
+from dataclasses import replace
 from math import isqrt
 
 from .results import Cell, Table
@@ -13,7 +14,7 @@ TASKS = {100: 16384, 1000: 4096, 10000: 512}
 
 def entrants(*variants: str, tbbmalloc: bool = True) -> list[Entrant]:
     pairs = (variant.split("/") for variant in variants)
-    return [Entrant(program, f"variant={name}", tbbmalloc) for program, name in pairs]
+    return [Entrant(program, f"variant={name}", tbbmalloc, pinned=True) for program, name in pairs]
 
 
 def handed_the_edges(graph: str) -> list[Entrant]:
@@ -25,7 +26,7 @@ def inferring(threads: int) -> list[Entrant]:
     """They are slow enough to get one repeat. Without a window, libgomp's time is quadratic."""
     starpu = "starpu/lws" if threads <= 4 else "starpu/lws-1"
     variants = entrants("libomp/task", "libomp/window", "gomp/window", starpu)
-    return [Entrant(it.program, f"{it.words} reps=1 ms=0", it.tbbmalloc) for it in variants]
+    return [replace(it, words=f"{it.words} reps=1 ms=0") for it in variants]
 
 
 def flat(runner: Runner) -> list[Table]:

@@ -21,9 +21,11 @@ class Entrant:
     program: str
     words: str = ""
     tbbmalloc: bool = False
+    pinned: bool = False
 
     def __str__(self) -> str:
-        return " ".join([self.program, *self.words.split(), *["+tbbmalloc"] * self.tbbmalloc])
+        aids = ["+tbbmalloc"] * self.tbbmalloc + ["+pinned"] * self.pinned
+        return " ".join([self.program, *self.words.split(), *aids])
 
 
 @dataclass
@@ -48,9 +50,9 @@ class Runner:
         where = f" or {self.peers}" if self.peers else "; give the peers' folder with --peers"
         raise FileNotFoundError(f"`{name}` is not in {self.ours}{where}")
 
-    def run(self, program: str, words: list[str], **variables: str) -> list[Fields]:
+    def run(self, program: str | Path, words: list[str], **variables: str) -> list[Fields]:
         """The program's result lines. A failure is noted, and costs only its own figures."""
-        command = [str(self.find(program)), *words]
+        command = [str(program if isinstance(program, Path) else self.find(program)), *words]
         try:
             done = subprocess.run(
                 command, env={**os.environ, **variables}, capture_output=True, timeout=self.timeout
@@ -75,15 +77,17 @@ class Runner:
             variables |= {"LD_PRELOAD": library.name, "LD_LIBRARY_PATH": str(library.parent)}
         workload, *rest = words.split()
         given = {word.split("=")[0]: word for word in [*self.repeats.split(), *rest, *entrant.words.split()]}
+        program = self.find(entrant.program)
+        if entrant.pinned:
+            variables["PINNED_PROGRAM"], program = str(program), Path(__file__).resolve().with_name("pin.py")
         if workload == "metg":
-            program = f"program={self.find(entrant.program)}"
-            return self.run("graphs", [workload, program, *given.values()], **variables)
-        return self.run(entrant.program, [workload, *given.values()], **variables)
+            return self.run("graphs", [workload, f"program={program}", *given.values()], **variables)
+        return self.run(program, [workload, *given.values()], **variables)
 
     def race(self, words: str, ours: Entrant, *fields: list[Entrant]) -> tuple[float | None, list[Best]]:
         """atmi's time for a workload, and the best time of each field of entrants.
 
-        Every entrant runs once, and each field's winner also with the other allocator. The winners
+        Every entrant runs once, and each field's winner also without each of its aids. The winners
         and atmi then run in turn for the remaining rounds.
         """
         times: dict[Entrant, list[float]] = defaultdict(list)
@@ -99,9 +103,10 @@ class Runner:
         winners = []
         for entrants in fields:
             winner = min(entrants, key=measure)
-            plain = replace(winner, tbbmalloc=False)
-            if winner.tbbmalloc and measure(plain) < median(times[winner] or [float("inf")]):
-                winner = plain
+            for aid in ("pinned", "tbbmalloc"):
+                other = replace(winner, **{aid: False})
+                if other != winner and measure(other) < median(times[winner] or [float("inf")]):
+                    winner = other
             winners.append(winner)
         for _ in range(1, self.rounds):
             # A peer that is twenty times slower gains nothing from more rounds, and takes the longest.
