@@ -40,6 +40,7 @@ pub fn expand(kernel: &Kernel) -> TokenStream {
             /// If the runtime refuses the arguments, as when a buffer that is written is passed twice.
             #stub_attrs
             #[track_caller]
+            #[inline]
             #vis #unsafety fn launch<'launch, #declared>(
                 rt: &::atmi::Runtime,
                 #(#names: #types),*
@@ -51,6 +52,7 @@ pub fn expand(kernel: &Kernel) -> TokenStream {
 
             /// Describes a task of the kernel. Set its place, edges or grid, and then launch it.
             #stub_attrs
+            #[inline(always)]
             #vis #unsafety fn task<'launch, #declared>(#(#names: #types),*) -> ::atmi::Launch<
                 'launch,
                 impl ::atmi::__private::Call<Output = #output> + use<#(#generic_names),*>,
@@ -138,7 +140,7 @@ fn stub_attrs(kernel: &Kernel) -> TokenStream {
         }
     });
     let deprecated = attrs_named(kernel, "deprecated");
-    quote!(#safety #(#deprecated)* #[inline(always)])
+    quote!(#safety #(#deprecated)*)
 }
 
 /// The stubs repeat the function's names and types, and so the lints that these raise.

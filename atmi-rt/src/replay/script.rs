@@ -19,7 +19,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 /// Steps between the request for a step's data and its use.
-const AHEAD: usize = 8;
+const AHEAD: usize = 24;
+/// The same for the script itself.
+const WORDS_AHEAD: usize = 256;
 
 /// A step is this, then its operands, then its arguments.
 #[repr(C, align(8))]
@@ -152,6 +154,10 @@ impl Script {
     fn prefetch_output(&self, step: usize) {
         if let Some(last) = self.starts.get(step).and_then(|&start| self.at(start).1.last()) {
             crate::sync::prefetch_read(last.address);
+            for line in [0, 8] {
+                let later = std::ptr::from_ref(last).cast::<u64>().wrapping_add(WORDS_AHEAD + line);
+                crate::sync::prefetch_read(later);
+            }
         }
     }
 

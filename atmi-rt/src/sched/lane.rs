@@ -25,6 +25,8 @@ pub struct Run {
     pub end: AtomicU64,
     /// Tasks started by this lane.
     pub progress: AtomicU64,
+    /// Ids of its claims that were not open, such as those of guards and promises.
+    pub passed: AtomicU64,
 }
 
 impl Run {

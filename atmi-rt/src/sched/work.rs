@@ -189,6 +189,8 @@ impl Seat<'_> {
                 } else {
                     self.run_chain(task, wide);
                 }
+            } else {
+                run.passed.store(run.passed.load(Relaxed) + 1, Relaxed);
             }
             id = run.next.load(Relaxed).max(id + 1);
             if id >= ids.end {

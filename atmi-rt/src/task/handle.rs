@@ -9,7 +9,7 @@ use std::sync::Arc;
 pub struct Output<R>(Option<Arc<Mutex<Option<R>>>>);
 
 impl<R> Output<R> {
-    const NEEDS_PLACE: bool = size_of::<R>() != 0 || std::mem::needs_drop::<R>();
+    pub const NEEDS_PLACE: bool = size_of::<R>() != 0 || std::mem::needs_drop::<R>();
 
     #[inline(always)]
     pub fn new() -> Self {

@@ -11,7 +11,6 @@ use crate::sched::log::Entry;
 use crate::sched::slots::Taken;
 use atmi_kernel::Geometry;
 use std::mem::MaybeUninit;
-use std::ops::Range;
 use std::time::Instant;
 
 /// A buffer argument. Its storage is freed only after the task is done.
@@ -103,17 +102,6 @@ impl Operand {
     /// The same, for a task that placement could have sent to a GPU.
     pub fn fetch(&self) -> crate::Result<()> {
         self.storage().bring_home(self.footprint(), self.mode())
-    }
-
-    /// From its first element to its last, gaps included.
-    pub fn elements(&self) -> Range<usize> {
-        let start = self.storage().index_of(self.address);
-        start..start + self.geometry().map_or(self.len, Geometry::span)
-    }
-
-    /// The same in bytes.
-    pub fn bytes(&self) -> Range<usize> {
-        self.storage().bytes(self.elements())
     }
 }
 

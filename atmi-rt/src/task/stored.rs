@@ -59,9 +59,13 @@ pub union Stored<C: Call> {
 impl<C: Call> Stored<C> {
     const INLINE: bool = size_of::<Payload<C>>() <= INLINE_BYTES && align_of::<Payload<C>>() <= 8;
 
+    /// Dropping it does nothing, so no code need be compiled for that.
+    const IS_INERT: bool =
+        Self::INLINE && !std::mem::needs_drop::<C>() && !Output::<C::Output>::NEEDS_PLACE;
+
     pub const VTABLE: &'static VTable = &VTable {
         call: Self::call,
-        discard: Self::discard,
+        discard: if Self::IS_INERT { forget } else { Self::discard },
         kernel: Self::kernel,
         encode: Self::encode,
         bind: Self::bind,
@@ -161,6 +165,8 @@ impl<C: Call> Stored<C> {
         unsafe { (*Self::payload(stored)).call.bind(index) }
     }
 }
+
+fn forget(_: *mut u8) {}
 
 #[cold]
 fn panicked(kernel: &Kernel, panic: Box<dyn std::any::Any + Send>) -> Error {

@@ -237,5 +237,3 @@ pub fn needs_transfers(engine: &Engine, gpu: &Gpu, job: &Job<'_>) -> bool {
         _ => false,
     })
 }
-
-const _: fn(&Operand) -> std::ops::Range<usize> = Operand::bytes;

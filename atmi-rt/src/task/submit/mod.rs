@@ -1,13 +1,20 @@
-//! Checking a launch and putting it into the log.
+//! Putting a launch into the log.
 
-use super::call::{Binding, Each};
+mod bindings;
+mod prepare;
+mod settings;
+
+pub use bindings::check_bindings;
+pub use prepare::{check_arguments, prepare};
+pub use settings::Settings;
+
+use super::call::Binding;
 use super::deferred::Gate;
 use super::event::Event;
 use super::extras::Extras;
-use super::kernel::Kernel;
 use super::record::{Draft, Record};
 use super::shape::Request;
-use super::stored::{Erased, Traits};
+use super::stored::Erased;
 use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result};
 use crate::gpu::executor::Executor;
@@ -28,119 +35,6 @@ pub enum Manner {
     Blocking,
     NeverBlocking,
     Deferred,
-}
-
-/// What a launch's builder has been told.
-#[derive(Default)]
-pub struct Settings {
-    pub place: Place,
-    pub priority: i32,
-    /// Other ranks count on this task, so what would refuse it makes it fail instead.
-    pub is_step: bool,
-    rest: Option<Box<(Request, Extras)>>,
-}
-
-impl Settings {
-    pub fn rest(&mut self) -> &mut (Request, Extras) {
-        self.rest.get_or_insert_default()
-    }
-
-    pub fn into_rest(self) -> Option<Box<(Request, Extras)>> {
-        self.rest
-    }
-
-    pub fn extras(&mut self) -> Option<&mut Extras> {
-        self.rest.as_mut().map(|rest| &mut rest.1)
-    }
-
-    pub fn rank_and_edges(&self) -> (Option<usize>, &[Event]) {
-        self.rest.as_ref().map_or((None, &[]), |rest| (rest.0.rank, &rest.1.after))
-    }
-
-    /// Whether the kernel can run on the CPU, and they leave it nowhere else.
-    #[inline(always)]
-    pub fn keep_on_cpu(&self, kernel: &Kernel, engine: &Engine) -> bool {
-        kernel.has_cpu
-            && match self.place {
-                Place::Cpu => true,
-                Place::Any => !kernel.has_gpu || engine.gpus.is_empty(),
-                Place::Gpu(_) => false,
-            }
-    }
-
-    /// Whether they say no more than a place.
-    #[inline(always)]
-    pub fn are_plain(&self) -> bool {
-        self.priority == 0 && self.rest.is_none()
-    }
-}
-
-/// Past this many buffers, sorting finds overlaps sooner than comparing all pairs.
-const FEW_BUFFERS: usize = 32;
-
-#[inline(always)]
-pub fn check_bindings(engine: &Engine, kernel: &Kernel, bindings: &[Binding<'_>]) -> Result<()> {
-    let mut suspect = bindings.len() > FEW_BUFFERS;
-    for (index, binding) in bindings.iter().enumerate().take(FEW_BUFFERS) {
-        suspect |= misuse(engine, binding).is_some();
-        if binding.mode.is_exclusive() {
-            // An earlier one that is exclusive too has been compared with this one.
-            let earlier = bindings[..index].iter().filter(|other| !other.mode.is_exclusive());
-            for other in earlier {
-                suspect |= binding.view.overlaps(other.view);
-            }
-            suspect |= bindings[index + 1..].iter().any(|other| binding.view.overlaps(other.view));
-        }
-    }
-    if suspect { explain_bindings(engine, kernel, bindings) } else { Ok(()) }
-}
-
-#[inline(always)]
-fn misuse(engine: &Engine, Binding { view, mode, each }: &Binding<'_>) -> Option<&'static str> {
-    if !view.belongs_to(engine) {
-        Some("belongs to another runtime; make it with this one")
-    } else if mode.is_exclusive() && view.is_read_only() {
-        Some("is written, but was borrowed for reading; use `borrow_mut`")
-    } else if *each == Each::Single && view.len() != 1 {
-        Some("must have exactly one element; pass `slice(i..i + 1)`")
-    } else {
-        None
-    }
-}
-
-#[inline(always)]
-fn clash(a: &Binding<'_>, b: &Binding<'_>) -> bool {
-    (a.mode.is_exclusive() || b.mode.is_exclusive()) && a.view.overlaps(b.view)
-}
-
-#[cold]
-fn explain_bindings(engine: &Engine, kernel: &Kernel, bindings: &[Binding<'_>]) -> Result<()> {
-    for (index, binding) in bindings.iter().enumerate() {
-        if let Some(misuse) = misuse(engine, binding) {
-            return Err(kernel.refusal(format_args!("{} {misuse}", kernel.buffer(index))));
-        }
-    }
-    let mut sorted: Vec<usize> = (0..bindings.len()).collect();
-    sorted.sort_by_key(|&i| {
-        (std::ptr::from_ref(bindings[i].view.storage()), bindings[i].view.range().start)
-    });
-    for (at, &a) in sorted.iter().enumerate() {
-        let reached = |&&b: &&usize| {
-            bindings[b].view.len() == 0 || bindings[a].view.reaches(bindings[b].view)
-        };
-        if let Some(&b) = sorted[at + 1..]
-            .iter()
-            .take_while(reached)
-            .find(|&&b| clash(&bindings[a], &bindings[b]))
-        {
-            return Err(kernel.refusal(format_args!(
-                "{} and {} overlap, and one of them is written; pass disjoint slices or a copy",
-                kernel.buffer(a.min(b)),
-                kernel.buffer(a.max(b))
-            )));
-        }
-    }
-    Ok(())
 }
 
 /// Checks and launches any task.
@@ -192,118 +86,6 @@ pub fn launch(
         }
         order(engine, locked, bindings.iter().copied())
     })
-}
-
-/// Checks all that a launch has asked for, and settles its grid, its implementation and whether
-/// it may leave the CPU.
-pub fn prepare(
-    runtime: &Runtime,
-    kernel: &Kernel,
-    traits: Traits,
-    bindings: &[Binding<'_>],
-    request: &Request,
-    extras: &mut Extras,
-) -> Result<()> {
-    let engine = &*runtime.engine;
-    check_arguments(engine, kernel, bindings, extras)?;
-    if let Some(rank @ 1..) = request.rank.filter(|_| engine.link.is_none()) {
-        return Err(kernel.refusal(format_args!("it names rank {rank}, but this is no cluster")));
-    }
-    if traits.scratch && engine.scratch.is_none() && extras.workspace.is_none() {
-        return Err(kernel.refusal("it takes `#[scratch]`; set that up with `Builder::scratch`"));
-    }
-    extras.cores.as_ref().map_or(Ok(()), |cores| check_cores(kernel, cores))?;
-
-    let (has_cpu, has_gpu) = choose_implementation(kernel, request, extras)?;
-    let default = runtime.group.as_ref().map_or(Place::Any, |group| group.place());
-    // A group's place is a default, so it gives way where the kernel cannot follow it.
-    let can_follow = if default == Place::Cpu { has_cpu } else { has_gpu };
-    let asked = if extras.place == Place::Any && can_follow { default } else { extras.place };
-    let may_leave = has_gpu && asked != Place::Cpu;
-    if request.may_give_grid(bindings) {
-        extras.grid = request.resolve(kernel, bindings, may_leave && !traits.knows_length)?;
-        (extras.declared_grid, extras.fixed_group) = (request.declared, request.group.is_some());
-        extras.grid.iter().try_for_each(|grid| super::shape::check_offset(kernel, grid, traits))?;
-        super::work_groups::prepare(kernel, bindings, request, extras)?;
-    }
-    if traits.per_item && extras.grid.is_none() {
-        return Err(kernel.refusal("it runs for each work-item, but has no grid; call `grid`"));
-    }
-    extras.place = match asked {
-        Place::Cpu if !has_cpu => {
-            return Err(kernel.refusal("it has no CPU implementation to run there"));
-        }
-        Place::Gpu(_) if !has_gpu => {
-            return Err(kernel.refusal("it has no GPU implementation to run there"));
-        }
-        Place::Gpu(index) if index >= engine.gpus.len() => {
-            return Err(engine.no_gpu(&kernel.name, index));
-        }
-        Place::Any if !has_cpu && engine.gpus.is_empty() => {
-            return Err(engine.no_gpu(&kernel.name, 0));
-        }
-        Place::Any if !has_gpu || engine.gpus.is_empty() => Place::Cpu,
-        place => place,
-    };
-    // Pinned memory is the host's, and a GPU uses it where it is.
-    if kernel.is_transfer() && bindings.iter().any(|binding| binding.view.storage().is_pinned()) {
-        extras.place = Place::Cpu;
-    }
-    if extras.place != Place::Cpu {
-        engine.executor()?;
-    }
-    Ok(())
-}
-
-/// The checks that do not depend on the machine or the place.
-pub fn check_arguments(
-    engine: &Engine,
-    kernel: &Kernel,
-    bindings: &[Binding<'_>],
-    extras: &mut Extras,
-) -> Result<()> {
-    extras.failure.take().map_or(Ok(()), Err)?;
-    // A family's buffers have been checked for each instance, and may overlap between them.
-    if extras.alternatives.is_none() {
-        check_bindings(engine, kernel, bindings)?;
-    }
-    if extras.after.iter().any(|event| !event.belongs_to(engine)) {
-        return Err(kernel.refusal(
-            "it follows a task of another runtime, or a recorded one; link them with a promise",
-        ));
-    }
-    Ok(())
-}
-
-fn check_cores(kernel: &Kernel, cores: &[usize]) -> Result<()> {
-    let usable = crate::affinity::process_cores();
-    if cores.is_empty() || cores.iter().any(|core| !usable.contains(core)) {
-        return Err(
-            kernel.refusal(format_args!("it asks for the cores {cores:?}, and may use {usable:?}"))
-        );
-    }
-    Ok(())
-}
-
-/// Whether the launch has a CPU implementation and a GPU one to choose from.
-fn choose_implementation(
-    kernel: &Kernel,
-    request: &Request,
-    extras: &mut Extras,
-) -> Result<(bool, bool)> {
-    let Some(name) = request.using.as_deref() else {
-        return Ok((kernel.has_cpu, kernel.has_gpu));
-    };
-    let (cpu, gpu) = (kernel.cpu_names(), kernel.gpu_names());
-    let find = |names: &[&str]| names.iter().position(|&known| known == name);
-    extras.implementation = find(&cpu).or(find(&gpu));
-    match extras.implementation {
-        Some(_) => Ok((find(&cpu).is_some(), find(&cpu).is_none())),
-        None => Err(kernel.refusal(format_args!(
-            "it has no implementation `{name}`, only {:?}",
-            [cpu, gpu].concat()
-        ))),
-    }
 }
 
 /// Makes the next task follow the tasks that its buffers conflict with. True if any of the
@@ -402,8 +184,9 @@ fn append_strided(
     Event { id, ledger }
 }
 
-/// Launches a CPU task that asks for nothing special.
-#[inline(always)]
+/// Launches a CPU task that asks for nothing special. A debug build would gain only size from a
+/// copy at each call.
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn plain(engine: &Engine, draft: Draft<'_>, bindings: &[Binding<'_>]) -> Result<Event> {
     let mut locked = match open(engine) {
         Ok(locked) => locked,
