@@ -217,8 +217,9 @@ impl Builder {
         let recorder = (self.trace || reports.are_wanted()).then(Recorder::new);
 
         let limits = self.memory_limits(devices.len())?;
-        let gpu = |(index, device)| {
-            let mut gpu = Gpu::new(index, device, self.compute_units.remove(&index), limits[index]);
+        let gpu = |(index, device): (usize, Arc<dyn Device>)| {
+            let limit = limits[index].or_else(|| share?.memory_of(device.info()));
+            let mut gpu = Gpu::new(index, device, self.compute_units.remove(&index), limit);
             gpu.queues = self.queues.map_or(gpu.queues, |most| most.min(gpu.queues));
             gpu
         };

@@ -35,7 +35,10 @@ impl Reports {
         save(self.timeline, |file| trace.write_timeline(file));
         save(self.graph, |file| trace.write_dot(file));
         if self.summary {
-            eprintln!("{}", trace.summary());
+            let heading = engine.link.as_ref().map(|link| format!("rank {}:\n", link.rank));
+            // In one write, so that ranks' tables do not mix.
+            let text = format!("{}{}\n", heading.unwrap_or_default(), trace.summary());
+            eprint!("{text}");
         }
     }
 }

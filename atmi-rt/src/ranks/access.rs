@@ -8,7 +8,7 @@ use crate::sched::holds::Hold;
 use crate::task::call::Mode;
 use bytemuck::Pod;
 use parking_lot::Mutex;
-use std::any::Any;
+use std::any::{Any, TypeId};
 use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::sync::Arc;
@@ -16,11 +16,20 @@ use std::sync::atomic::Ordering::Relaxed;
 
 /// What a distributed storage has.
 pub struct Mark {
-    pub tag: Box<dyn Any + Send + Sync>,
+    tag: Box<dyn Any + Send + Sync>,
+    /// Spares each launch a virtual call for each buffer.
+    tag_type: TypeId,
     weak: WeakBuffer,
 }
 
 impl Mark {
+    #[inline(always)]
+    pub fn tag<T: Any>(&self) -> Option<&T> {
+        let tag = std::ptr::from_ref(&*self.tag).cast();
+        // SAFETY: it has that type.
+        (self.tag_type == TypeId::of::<T>()).then(|| unsafe { &*tag })
+    }
+
     /// Comes before a storage that has no handle left is freed.
     pub fn sever(&self) {
         self.weak.0.lock().take();
@@ -85,7 +94,7 @@ impl<'a, T, const N: usize> From<&'a Strided<'_, T, N>> for Access<'a> {
 impl<'a> Access<'a> {
     #[inline]
     pub fn tag<T: Any>(self) -> Option<&'a T> {
-        self.view.storage().mark.as_ref()?.tag.downcast_ref()
+        self.view.storage().mark.as_ref()?.tag()
     }
 
     #[inline]
@@ -104,12 +113,19 @@ impl<'a> Access<'a> {
         self.view.range().next()
     }
 
-    /// Calls `visit` with each run of adjacent elements.
+    /// Its elements, if it has some and no gaps.
     #[inline(always)]
+    pub fn adjacent(self) -> Option<Range<usize>> {
+        let range = self.view.range();
+        (self.view.len() == range.end - range.start && !range.is_empty()).then_some(range)
+    }
+
+    /// Calls `visit` with each run of adjacent elements.
+    #[inline]
     pub fn for_each_run(self, mut visit: impl FnMut(Range<usize>)) {
-        match self.view.len() == self.view.range().len() {
-            true => visit(self.view.range()),
-            false => self.view.footprint().runs().for_each(visit),
+        match self.adjacent() {
+            Some(run) => visit(run),
+            None => self.view.footprint().runs().for_each(visit),
         }
     }
 
@@ -136,7 +152,8 @@ impl Host {
         let weak = WeakBuffer(Arc::new(Some(uncounted).into()));
         let mut storage = view.raw.unique().expect("it is new");
         // SAFETY: nothing else can reach it yet.
-        unsafe { storage.as_mut() }.mark = Some(Mark { tag: Box::new(tag), weak });
+        unsafe { storage.as_mut() }.mark =
+            Some(Mark { tag_type: tag.type_id(), tag: Box::new(tag), weak });
         view
     }
 }

@@ -54,7 +54,7 @@ impl Host {
         let mut after = vec![task.clone()];
         ranks.route(
             self,
-            &Step { name, site, rank: None, is_guard: true, bindings: &[] },
+            &Step { name, site, rank: None, is_guard: true, is_deferred: false, bindings: &[] },
             &mut after,
         )?;
         ranks.before_wait(self);
@@ -90,7 +90,7 @@ pub fn route_guard(view: &RawView, mode: Mode, rank: Option<usize>, site: Site) 
         _ => "read",
     });
     let bindings = &[Binding { view, mode, each: Each::No }];
-    let step = Step { name, site, rank, bindings, is_guard: true };
+    let step = Step { name, site, rank, bindings, is_guard: true, is_deferred: false };
     ranks.route(host, &step, &mut Vec::new())?;
     ranks.before_wait(host);
     Ok(())
@@ -114,9 +114,9 @@ pub fn launch(
     if !is_step {
         return launch_here(runtime, kernel, payload, bindings, settings, manner);
     }
-    let name = &kernel.name.clone();
-    let step = Step { name, site: caller.site, rank, bindings, is_guard: false };
-    let returns = match route(runtime, (ranks, host), kernel, &step, &mut settings) {
+    let (site, is_deferred) = (caller.site, manner == Manner::Deferred);
+    let step = |name| Step { name, site, rank, bindings, is_guard: false, is_deferred };
+    let returns = match route(runtime, (ranks, host), kernel, &step(&kernel.name), &mut settings) {
         Ok(Route::Everywhere) => None,
         Ok(Route::Here { returns }) => Some(returns),
         Ok(Route::Elsewhere(rank)) => {
@@ -137,13 +137,14 @@ pub fn launch(
         .inspect_err(|error| ranks.give_up(host, error))?;
     if let Some(returns) = returns {
         event.ledger.mark_routed(event.id, caller.has_result);
-        returns.then(|| ranks.return_results(host, &step));
+        returns.then(|| ranks.return_results(host, &step(&Cow::Borrowed(""))));
     }
     slows.then(|| runtime.engine.pool.relieve(true));
     Ok(event)
 }
 
 /// Makes the checks that are quick and the same on every rank, and then asks.
+#[inline(always)]
 fn route(
     runtime: &Runtime,
     (ranks, host): (&dyn Ranks, &Host),

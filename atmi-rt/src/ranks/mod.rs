@@ -60,6 +60,7 @@ pub struct Step<'a> {
     pub rank: Option<usize>,
     /// A guard is the program's, and so on every rank unless it names one.
     pub is_guard: bool,
+    pub is_deferred: bool,
     bindings: &'a [Binding<'a>],
 }
 

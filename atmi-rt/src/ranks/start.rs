@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::machine::Machine;
 use crate::runtime::Runtime;
 use crate::task::ledger::Share as LedgerShare;
-use atmi_device::BackEnd;
+use atmi_device::{BackEnd, DeviceInfo};
 use std::fs::File;
 use std::ops::Range;
 use std::path::PathBuf;
@@ -31,6 +31,14 @@ pub struct Share {
     pub gpus: Range<usize>,
     /// How many ranks use those GPUs.
     pub ranks_on_gpu: usize,
+}
+
+impl Share {
+    /// The default limit on a GPU that other ranks use too. Their contexts need some of it.
+    pub(crate) fn memory_of(&self, gpu: &DeviceInfo) -> Option<usize> {
+        let is_shared = self.ranks_on_gpu > 1 && gpu.back_end != BackEnd::Simulated;
+        is_shared.then(|| gpu.memory as usize / 8 * 7 / self.ranks_on_gpu)
+    }
 }
 
 pub struct Joining {

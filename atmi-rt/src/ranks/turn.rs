@@ -154,7 +154,7 @@ impl Granted {
     }
 
     pub fn tag<T: Any>(&self) -> Option<&T> {
-        self.storage()?.mark.as_ref()?.tag.downcast_ref()
+        self.storage()?.mark.as_ref()?.tag()
     }
 
     #[inline]
