@@ -7,6 +7,12 @@ fn main() {
         .optional()
         .rust("src/debugging.rs")
         .optional()
+        .rust("src/splitting.rs")
+        .optional()
+        .file("src/splitting.cu")
+        .for_both_vendors()
+        .optional()
+        .clang_alone()
         .architectures(["sm_70", "gfx942", "gfx1100"])
         .embed();
 }

@@ -4,3 +4,4 @@
 
 pub mod debugging;
 pub mod forms;
+pub mod splitting;

@@ -33,6 +33,7 @@ mod matrices;
 mod models;
 mod panics;
 mod printing;
+mod splitting;
 mod verifying;
 
 use atmi::{BackEnd, Builder, Place, Runtime};

@@ -2,38 +2,165 @@
 
 use crate::kernels::*;
 use crate::support::*;
-use atmi::ErrorKind::{Device, Invalid};
-use atmi::{Place, Result, Runtime};
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use atmi::ErrorKind::{Cancelled, Device, Invalid};
+use atmi::{Builder, Place, Placement, Reason, Result, Runtime};
+use std::sync::Mutex;
+use std::thread::sleep;
 use std::time::Duration;
 
-/// The milliseconds of the next run of `pause`, and of those after it.
-static NEXT_PAUSE: AtomicU32 = AtomicU32::new(0);
-const USUAL_PAUSE: u32 = 2;
+fn is_on_a_gpu() -> bool {
+    std::thread::current().name() == Some("atmi-simulated")
+}
+
+fn traced(builder: Builder, gpus: usize, delay: Duration) -> Result<Runtime> {
+    let rt = builder.simulated_gpus(gpus, 1 << 20).gpu_queues(1).trace().build()?;
+    (0..gpus).for_each(|gpu| rt.simulated_gpu(gpu).unwrap().delay(delay));
+    Ok(rt)
+}
+
+fn placements(rt: &Runtime) -> Vec<Placement> {
+    rt.trace().unwrap().placements()
+}
+
+/// For the CPU and the GPU, the milliseconds of the next runs of `pause`. The last one repeats.
+static PAUSES: Mutex<[Vec<u64>; 2]> = Mutex::new([Vec::new(), Vec::new()]);
 
 #[atmi::kernel(cpu, gpu = "add", grid = 1)]
 fn pause(amount: u32, y: &mut [u32], #[len(y)] _n: u32) {
-    std::thread::sleep(Duration::from_millis(NEXT_PAUSE.swap(USUAL_PAUSE, Relaxed).into()));
+    let pauses = &mut PAUSES.lock().unwrap()[usize::from(is_on_a_gpu())];
+    sleep(Duration::from_millis(if pauses.len() > 1 { pauses.remove(0) } else { pauses[0] }));
     y[0] += amount;
-}
-
-/// How many of so many launches go to the GPU.
-fn gpu_share(rt: &Runtime, launches: u32) -> Result<u64> {
-    let (y, before) = (rt.buffer(vec![0]), rt.counts().gpus[0]);
-    (0..launches).try_for_each(|_| pause::launch(rt, 1, &y)?.wait())?;
-    assert_eq!(y.read()?[0], launches);
-    Ok(rt.counts().gpus[0] - before)
 }
 
 #[test]
 fn placement_recovers_from_a_first_run_that_is_a_hundred_times_slower() {
     promptly(|| {
-        let rt = cpu(2).simulated_gpus(1, 1 << 20).build()?;
-        rt.simulated_gpu(0).unwrap().delay(Duration::from_millis(100));
-        NEXT_PAUSE.store(100 * USUAL_PAUSE, Relaxed);
-        gpu_share(&rt, 8)?;
-        let strays = gpu_share(&rt, 20)?;
-        assert!(strays <= 2, "{strays} of 20 went to the slow GPU");
+        for (better, runs) in [Place::Cpu, Place::Gpu(0)]
+            .into_iter()
+            .flat_map(|better| [(better, vec![200, 2]), (better, vec![2, 200, 2])])
+        {
+            let mut pauses = [vec![80], vec![80]];
+            pauses[usize::from(better != Place::Cpu)] = runs.clone();
+            *PAUSES.lock().unwrap() = pauses;
+            let rt = traced(cpu(2), 1, Duration::ZERO)?;
+            let y = rt.buffer(vec![0]);
+            (0..26).try_for_each(|_| pause::launch(&rt, 1, &y)?.wait())?;
+            assert_eq!(y.read()?[0], 26);
+            let strays = placements(&rt)[6..].iter().filter(|it| it.place != better).count();
+            assert!(strays <= 2, "{strays} of 20 missed {better}, whose runs took {runs:?} ms");
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_loop_settles_on_the_cpu_until_a_gpu_task_uses_its_data() {
+    with_builder(|builder| {
+        let rt = traced(builder, 1, Duration::from_millis(20))?;
+        let y = rt.buffer(vec![0]);
+        (0..200).try_for_each(|_| add::launch(&rt, 1, &y)?.wait())?;
+        let before = placements(&rt);
+        let settled = before.iter().find(|it| it.reason == Reason::Settled).expect("it settles");
+        assert_eq!((settled.place, settled.estimates.len()), (Place::Cpu, 2));
+
+        let tied = add::task(1, &y).on(Place::Gpu(0)).launch(&rt)?.id();
+        add::launch(&rt, 1, &y)?;
+        assert_eq!(y.read()?[0], 202);
+        let after = Vec::from_iter(placements(&rt).into_iter().filter(|it| it.task >= tied));
+        assert_eq!((after[0].place, after[0].reason), (Place::Gpu(0), Reason::Fixed));
+        assert_ne!(after[1].reason, Reason::Settled);
+        Ok(())
+    });
+}
+
+#[test]
+fn the_trace_says_why_with_the_estimates() {
+    with_builder(|builder| {
+        let rt = traced(builder, 1, Duration::ZERO)?;
+        let y = rt.buffer(vec![0]);
+        let (free, fixed) = (add::launch(&rt, 1, &y)?.id(), sum::launch(&rt, &y)?.id());
+        rt.wait_all()?;
+        let lines = Vec::from_iter(placements(&rt).iter().map(Placement::to_string));
+        let timed = "its kernel is being timed there";
+        let start =
+            format!("task {free} of `add` went to the CPU, because {timed}; the CPU: perhaps ");
+        assert!(
+            lines[0].starts_with(&start) && lines[0].contains("; GPU 0: perhaps "),
+            "{lines:?}"
+        );
+        assert!(lines[0].contains(" + copies "), "{lines:?}");
+        assert_eq!(
+            lines[1],
+            format!("task {fixed} of `sum` went to the CPU, because it could run nowhere else")
+        );
+
+        let mut timeline = Vec::new();
+        rt.trace().unwrap().write_timeline(&mut timeline).unwrap();
+        assert!(String::from_utf8(timeline).unwrap().contains(&format!(r#""why":"{timed}""#)));
+        Ok(())
+    });
+}
+
+#[test]
+fn independent_tasks_use_every_gpu_and_an_urgent_one_goes_first() {
+    promptly(|| {
+        let rt = traced(cpu(2), 3, Duration::from_millis(20))?;
+        let (promise, gate) = rt.promise::<()>()?;
+        let launch = |priority| {
+            let y = rt.buffer(vec![0]);
+            add::task(1, &y).using("add").priority(priority).timed().after(&gate).launch(&rt)
+        };
+        let plain = (0..30).map(|_| launch(0)).collect::<Result<Vec<_>>>()?;
+        promise.complete(());
+        until(|| plain[0].is_done());
+        let urgent = launch(1)?;
+        rt.wait_all()?;
+        let counts = rt.counts().gpus;
+        assert!(counts.iter().all(|&count| count >= 6), "{counts:?}");
+        let start = |task: &atmi::Task<()>| task.times().unwrap().start;
+        assert!(plain.iter().any(|task| start(task) > start(&urgent)), "it overtook none");
+        Ok(())
+    });
+}
+
+/// Takes the same time on the CPU and on a simulated GPU, and needs no core for it.
+#[atmi::kernel(cpu, gpu = "add")]
+fn drowse(amount: u32, #[each] y: &mut u32, #[len(y)] _n: u32) {
+    if y.is_multiple_of(DROWSY) {
+        sleep(Duration::from_millis(4));
+    }
+    *y += amount;
+}
+
+const DROWSY: u32 = 1024;
+
+#[test]
+fn a_long_launch_is_shared_by_all_places_and_its_slices_stay_put() {
+    promptly(|| {
+        let (rt, len) = (traced(cpu(1), 2, Duration::ZERO)?, 32 * DROWSY);
+        let y = rt.buffer(Vec::from_iter(0..len));
+        let moved = || {
+            let counters = (0..2).map(|gpu| rt.simulated_gpu(gpu).unwrap().counters());
+            counters.map(|it| it.uploaded + it.downloaded + it.from_peers).sum::<u64>()
+        };
+        let is_split_in_place = || {
+            let (before, task) = (moved(), drowse::launch(&rt, DROWSY, &y)?);
+            let reason = Reason::Part { of: task.id() };
+            task.wait()?;
+            let parts = placements(&rt).into_iter().filter(|it| it.reason == reason);
+            let places = Vec::from_iter(parts.map(|it| it.place));
+            Ok(places == [Place::Gpu(0), Place::Gpu(1), Place::Cpu] && moved() == before)
+        };
+        let outcomes = (0..24).map(|_| is_split_in_place()).collect::<Result<Vec<_>>>()?;
+        assert!(outcomes.iter().filter(|&&it| it).count() >= 6, "{outcomes:?}");
+        assert!(y.read()?.iter().copied().eq(24 * DROWSY..24 * DROWSY + len));
+
+        let (promise, gate) = rt.promise::<()>()?;
+        let task = drowse::task(DROWSY, &y).after(&gate).launch(&rt)?;
+        let (id, ()) = (task.id(), task.cancel());
+        promise.complete(());
+        fails(task.wait(), Cancelled, &["`drowse`"]);
+        assert!(placements(&rt).iter().all(|it| it.reason != Reason::Part { of: id }));
         Ok(())
     });
 }
