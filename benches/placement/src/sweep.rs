@@ -1,7 +1,8 @@
 //! Compares `Place::Any` with the CPU alone and the GPU alone.
 
+use crate::options::Options;
 use crate::report::{Figures, timed};
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use atmi::{Place, Runtime};
 use std::time::{Duration, Instant};
 
@@ -28,10 +29,15 @@ impl Rounds {
 
     /// Warms up, and then times `round` again and again.
     pub fn repeat(&mut self, mut round: impl FnMut() -> Result<()>) -> Result<()> {
+        self.repeat_timing(|| timed(&mut round))
+    }
+
+    /// The same for a round that gives the time of the part that counts.
+    pub fn repeat_timing(&mut self, mut round: impl FnMut() -> Result<Duration>) -> Result<()> {
         for is_warm in [false, true] {
             let (start, mut count) = (Instant::now(), 0);
             while count < Self::LEAST || start.elapsed() < self.least_time {
-                let time = timed(&mut round)?;
+                let time = round()?;
                 self.times.extend(is_warm.then_some(time.as_secs_f64() * 1e6));
                 count += 1;
             }
@@ -40,26 +46,46 @@ impl Rounds {
     }
 }
 
+/// Runs those of `examples` that the command line names, and prints a line for each size.
+pub fn main(examples: &[Example]) -> Result<()> {
+    let options = Options::parse(std::env::args().skip(1), &["size", "turns", "ms"])?;
+    let is_wanted = |example: &&Example| ["all", example.name].contains(&options.workload.as_str());
+    let names = Vec::from_iter(examples.iter().map(|example| example.name)).join(", ");
+    ensure!(examples.iter().any(|it| is_wanted(&it)), "the workloads are all, {names}");
+    let size = options.text("size").map(|_| options.number("size", 0, 4..=1 << 30)).transpose()?;
+    let sweep = Sweep {
+        free: Runtime::new()?,
+        fixed: Runtime::new()?,
+        turns: options.number("turns", 3, 1..=1000)?,
+        least_time: Duration::from_millis(options.number("ms", 20, 0..=3_600_000)? as u64),
+    };
+    println!("example\tsize\tcpu\tgpu\tany\tratio\tof_means\ton_gpu");
+    for example in examples.iter().filter(is_wanted) {
+        for &size in size.as_ref().map_or(example.sizes, std::slice::from_ref) {
+            println!("{}", sweep.compare(example, size)?);
+        }
+    }
+    Ok(())
+}
+
 /// Two runtimes with the same settings, so that `Place::Any` learns nothing from the fixed places.
-pub struct Sweep {
+struct Sweep {
     /// For `Place::Any`. It keeps what it learns from one size to the next.
-    pub free: Runtime,
+    free: Runtime,
     /// For the other two.
-    pub fixed: Runtime,
+    fixed: Runtime,
     /// How often the places take turns, each time with new data.
-    pub turns: usize,
+    turns: usize,
     /// The least time of a turn's warm-up, and of its timed rounds.
-    pub least_time: Duration,
+    least_time: Duration,
 }
 
 impl Sweep {
-    /// The heading of [`compare`](Self::compare)'s lines.
-    pub const HEADING: &str = "example\tsize\tcpu\tgpu\tany\tratio\tof_means\ton_gpu";
     /// A fixed place that takes this many times as long as the other gets no more turns.
     const HOPELESS: f64 = 2.0;
 
     /// The result line for one size.
-    pub fn compare(&self, example: &Example, size: usize) -> Result<String> {
+    fn compare(&self, example: &Example, size: usize) -> Result<String> {
         let places = [Place::Cpu, Place::Gpu(0), Place::Any];
         let mut all = places.map(|_| Rounds { least_time: self.least_time, times: Vec::new() });
         let median = |rounds: &Rounds| Figures::new(rounds.times.iter().copied()).median();

@@ -16,16 +16,21 @@ const SAVINGS: i64 = 4;
 /// Tasks that are passed over after a change, since they pay for it, and tasks in each later look.
 const SKIPPED: u32 = 4;
 const WINDOW: u32 = 24;
-/// A settled loop is looked at again after this much time, or that of so many windows.
+/// A settled loop is looked at again after this much time, or that of so many windows. If only the
+/// copies keep it from the GPUs, that is sooner, since the program can stop needing them.
 const CREDIT: u64 = 40_000_000;
 const CREDIT_WINDOWS: u64 = 8;
+const SOONER: u64 = 6;
 /// What lost is doubted after this many times the price of a try, which is at least `TRY`.
 const RETRY: u64 = 100;
 const TRY: u64 = 10_000_000;
-/// Paces are in thousandths. Until one is measured, the estimates get the benefit of the doubt.
+/// Paces are in thousandths.
 pub const EVEN_PACE: u64 = 1000;
+const ENOUGH_PACES: u32 = 3;
+/// Until the pace is measured, the GPUs get the benefit of the doubt: that much of a short kernel's
+/// time may be the work of timing it.
 const HOPED_PACE: u64 = 700;
-const ENOUGH_PACES: u32 = 4;
+const DOUBT: u64 = 5_000;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Side {
@@ -48,6 +53,8 @@ impl Side {
 pub struct Weighed {
     /// What it would add to the run on each side.
     pub costs: [u64; 2],
+    /// The part of that on the GPUs which is for copies and waits.
+    pub toll: u64,
     /// Its own time on each side.
     pub times: [u64; 2],
     /// The time to copy its buffers.
@@ -58,6 +65,7 @@ pub struct Weighed {
 struct Window {
     tasks: u32,
     costs: [u64; 2],
+    tolls: u64,
     is_mixed: bool,
 }
 
@@ -75,7 +83,8 @@ pub struct Loop {
     pub notices: FxHashSet<u64>,
     /// How long its tasks really keep the GPUs busy, over the estimate. That covers the cost of
     /// issuing them, and how well they overlap.
-    pace: Samples,
+    paces: Samples,
+    pace: Option<u64>,
     /// The time since its estimates were aged, and the number of the task at which that was.
     spent: u64,
     pub aged_at: u64,
@@ -85,18 +94,21 @@ impl Default for Loop {
     fn default() -> Self {
         let (home, regret, longest, copy, window, credit, notices, spent, aged_at) =
             Default::default();
-        let pace = Samples::new(ENOUGH_PACES, None);
-        Loop { home, regret, longest, copy, window, credit, notices, pace, spent, aged_at }
+        let (paces, pace) = Default::default();
+        Loop { home, regret, longest, copy, window, credit, notices, paces, pace, spent, aged_at }
     }
 }
 
 impl Loop {
-    pub fn pace(&self) -> u64 {
-        self.pace.measured().unwrap_or(HOPED_PACE)
+    /// What an estimate for the GPUs comes to. `least` is the least that a task can take there.
+    pub fn paced(&self, estimate: u64, least: u64) -> u64 {
+        let hoped = estimate.saturating_sub(DOUBT).max(least.min(estimate));
+        self.pace.map_or(hoped * HOPED_PACE, |pace| estimate * pace) / EVEN_PACE
     }
 
     pub fn note_pace(&mut self, pace: u64) {
-        self.pace.add(pace);
+        self.paces.add(pace);
+        self.pace = (self.paces.count() >= ENOUGH_PACES).then(|| self.paces.median());
     }
 
     /// Notes that one of its tasks has to do with a GPU, so that it cannot be left to launchers.
@@ -130,7 +142,7 @@ impl Loop {
         if self.spent / RETRY > TRY + 2 * price + 2 * self.longest[away] {
             (self.spent, self.aged_at) = (0, now);
             if self.home == Side::Cpu {
-                self.pace = Samples::new(ENOUGH_PACES, None);
+                (self.paces, self.pace) = Default::default();
             }
         }
 
@@ -140,7 +152,7 @@ impl Loop {
         self.regret += costs[home] as i64 - costs[away] as i64;
         if self.home == Side::Cpu {
             self.regret = self.regret.max(0);
-            self.look(costs);
+            self.look(costs, task.toll);
         }
         self.regret = self.regret.max(-SAVINGS * price as i64);
         // New buffers cost the GPUs as much as a move, and that alone must not drive a loop off.
@@ -151,19 +163,22 @@ impl Loop {
     }
 
     /// Settles on the CPU if that has been the better side for a window of tasks.
-    fn look(&mut self, costs: [u64; 2]) {
+    fn look(&mut self, costs: [u64; 2], toll: u64) {
         let window = &mut self.window;
         window.tasks += 1;
         if window.tasks > SKIPPED {
             window.costs = [0, 1].map(|side| window.costs[side] + costs[side]);
+            window.tolls += toll;
         }
         if window.tasks == SKIPPED + WINDOW {
-            let Window { costs: [cpu, gpu], is_mixed, .. } = *window;
+            let Window { costs: [cpu, gpu], tolls, is_mixed, .. } = *window;
             *window = Window { tasks: SKIPPED, ..Default::default() };
             if cpu > gpu {
                 self.regret += (PLACING * u64::from(WINDOW)) as i64;
             } else if !is_mixed {
-                (self.regret, self.credit) = (0, Some(CREDIT.max(CREDIT_WINDOWS * cpu)));
+                let credit = CREDIT.max(CREDIT_WINDOWS * cpu);
+                let credit = if cpu + tolls > gpu { credit / SOONER } else { credit };
+                (self.regret, self.credit) = (0, Some(credit));
             }
         }
     }

@@ -59,10 +59,7 @@ impl Samples {
         let time = time.max(1);
         self.latest[self.count as usize % KEPT] = time;
         self.count = self.count.checked_add(1).unwrap_or(KEPT as u32);
-        let mut sorted = self.latest;
-        let sorted = &mut sorted[..KEPT.min(self.count as usize)];
-        sorted.sort_unstable();
-        let low = sorted[usize::from(sorted.len() > 4)];
+        let low = self.ranked(|count| usize::from(count > 4));
         self.trusted |= self.count >= self.enough
             || self.count >= 2 && low.saturating_mul(self.count.into()) >= AMPLE;
         self.estimate = if self.trusted || !self.has_hope { low } else { low.min(self.estimate) };
@@ -70,6 +67,16 @@ impl Samples {
         if time / 4 > self.estimate.max(LEAST_COUNTED) {
             self.untimed = SAMPLE_PERIOD;
         }
+    }
+
+    /// The median of the latest, of which there is one.
+    pub fn median(&self) -> u64 {
+        self.ranked(|count| (count - 1) / 2)
+    }
+
+    fn ranked(&self, rank: impl Fn(usize) -> usize) -> u64 {
+        let (mut latest, count) = (self.latest, KEPT.min(self.count as usize));
+        *latest[..count].select_nth_unstable(rank(count)).1
     }
 
     /// Notes a launch that should take `time`, and gives whether to measure it.

@@ -1,6 +1,6 @@
 //! Weighing a task for its loop, and the side that follows for the task itself.
 
-use super::loops::{EVEN_PACE, Loop, Side, Weighed};
+use super::loops::{Loop, Side, Weighed};
 use super::worlds::Cost;
 use super::{Key, Model, Stopwatch};
 use crate::place::Place;
@@ -145,15 +145,16 @@ impl Model {
             self.worlds.drain();
         }
         let [cpu, mut gpu] = self.worlds.add(task.id, task.edges, [cost(0), cost(1)]);
-        gpu += task.uploads + if task.after_idle { LATENCY } else { 0 };
+        let wait = if task.after_idle { LATENCY } else { 0 };
+        gpu += task.uploads + wait;
         let (downloads, each) = task.downloads;
         let unseen = downloads * (each + HOP) + if task.after_idle { WAKING } else { 0 };
 
         self.weighed += 1;
         let (now, times) = (self.weighed, advice.costs.map(|cost| cost.time));
         let (home, aged_at) = self.with_loop(key, |it| {
-            let costs = [cpu + task.from_gpus, gpu * it.pace() / EVEN_PACE + unseen];
-            it.add(now, &Weighed { costs, times, copy: advice.copy });
+            let costs = [cpu + task.from_gpus, it.paced(gpu, ISSUE + task.uploads + wait) + unseen];
+            it.add(now, &Weighed { costs, toll: task.uploads + wait + unseen, times, copy: advice.copy });
             (it.home, it.aged_at)
         });
         let entry = &mut self.entries[key.entry as usize];
