@@ -7,6 +7,7 @@ use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::gpu::placement::usage::Usage;
 use crate::order::Regions;
+use crate::sched::Id;
 use crate::sched::frame::Frame;
 use crate::sched::log::Locked;
 use crate::task::builtin::{chore, when_done};
@@ -133,14 +134,37 @@ impl Storage {
     ///
     /// The launch lock of its runtime is held.
     pub unsafe fn roam(&self) {
+        // SAFETY: the caller's promise.
+        unsafe { self.roam_for(Id::MAX) }
+    }
+
+    /// The same, but only until the task `roamer` is done and [`stay_home`](Self::stay_home).
+    ///
+    /// # Safety
+    ///
+    /// As for [`roam`](Self::roam).
+    #[inline]
+    pub unsafe fn roam_for(&self, roamer: Id) {
+        // SAFETY: the caller's promise.
+        let regions = unsafe { self.regions() };
         self.replicas.get_or_init(|| {
             let began_as_zeros = matches!(self.origin, Origin::Vec { zeroed: true, .. });
-            // SAFETY: the caller's promise.
-            let regions = unsafe { self.regions() };
             let zeros = began_as_zeros && regions.is_untouched();
-            regions.roam(self.len);
             Arc::new(Replicas::new(self.base, self.bytes(0..self.len).end, zeros))
         });
+        regions.roam(self.len, roamer);
+    }
+
+    /// Spares later tasks the look where the data is, if it is all on the host and no task that is
+    /// unfinished may take it elsewhere. What GPUs hold of it goes stale, so a large buffer, for
+    /// which the look is nothing, stays as it is.
+    pub fn stay_home(&self, locked: &Locked<'_>) {
+        const LARGE: usize = 4 << 20;
+        if let Some(replicas) = self.replicas().filter(|_| self.bytes(0..self.len).end < LARGE) {
+            // SAFETY: the caller passes its runtime's lock.
+            unsafe { self.regions() }
+                .stop_roaming(locked.pages.low, || replicas.lock().rest(&self.engine));
+        }
     }
 
     /// Readies elements for a use on the host whose predecessors are done.

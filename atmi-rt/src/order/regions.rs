@@ -39,6 +39,8 @@ struct Segments {
     patches: Option<Box<Patches>>,
     /// The buffer may have copies on a GPU.
     roams: bool,
+    /// The last task that may put one there.
+    roamer: Id,
     watches: Watches,
 }
 
@@ -53,8 +55,23 @@ impl Regions {
     }
 
     /// Makes [`add`](Self::add) say, from now on, that the buffer may have copies on a GPU.
-    pub fn roam(&mut self, len: usize) {
-        self.segments(len).roams = true;
+    /// No task after `roamer` has asked for that so far.
+    #[inline]
+    pub fn roam(&mut self, len: usize, roamer: Id) {
+        let segments = self.segments(len);
+        (segments.roams, segments.roamer) = (true, segments.roamer.max(roamer));
+    }
+
+    /// Undoes that, if all tasks that asked for it are below `low` and `is_home` agrees.
+    pub fn stop_roaming(&mut self, low: Id, is_home: impl FnOnce() -> bool) {
+        let Some(cut) = self.cut.as_deref_mut() else { return };
+        if cut.roams && cut.roamer < low && is_home() {
+            cut.roams = false;
+            let is_bare = cut.watches.is_empty() && cut.bystanders.ids().next().is_none();
+            if let ([only], true) = (&mut cut.list[..], is_bare) {
+                (self.whole, self.cut) = (std::mem::take(&mut only.users), None);
+            }
+        }
     }
 
     /// Tells of the next write to a part of a buffer of `len` elements.

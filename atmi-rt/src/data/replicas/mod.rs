@@ -12,6 +12,7 @@ mod evict;
 mod grants;
 mod habit;
 mod home;
+mod rest;
 mod supply;
 
 use super::footprint::Footprint;

@@ -30,6 +30,8 @@ const TIMING_OVERHEAD: u64 = 3_000;
 const NEAR: u64 = 8;
 /// Assembled kernels come and go, so the table is bounded.
 const MOST_ENTRIES: usize = 1 << 14;
+/// Keeps the sums of times from overflowing.
+const MOST_WEIGHT: u64 = 1 << 48;
 /// Launches for which a refusal is remembered.
 const REFUSAL: u32 = 64;
 /// The least time over which a pace is measured.
@@ -104,7 +106,7 @@ impl Model {
     /// The key is good until the next call, and after that only for noting times.
     #[inline]
     pub fn key(&mut self, class: u64, weight: u64, nature: impl FnOnce() -> Nature) -> Key {
-        let weight = weight.max(1);
+        let weight = weight.clamp(1, MOST_WEIGHT);
         let known = self.classes.get(&class).copied();
         let entry = known.unwrap_or_else(|| self.add_entry(class, weight, nature()));
         Key { entry, way: 0, scale: weight as f32 / self.entries[entry as usize].weight as f32 }

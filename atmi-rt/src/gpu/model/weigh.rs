@@ -68,9 +68,10 @@ impl Advice {
         self.costs[side as usize].busy
     }
 
-    /// Whether the other side could relieve this one by more than the trip costs.
+    /// Whether the other side could take a real share off this one, and for more than the trip costs.
     pub fn may_spill(&self) -> bool {
-        self.is_fair && self.busy(self.side) > 4 * self.trip
+        let busy = self.busy(self.side);
+        self.is_fair && busy > 4 * self.trip && self.busy(self.side.other()) / 16 < busy
     }
 }
 
@@ -154,7 +155,10 @@ impl Model {
         let (now, times) = (self.weighed, advice.costs.map(|cost| cost.time));
         let (home, aged_at) = self.with_loop(key, |it| {
             let costs = [cpu + task.from_gpus, it.paced(gpu, ISSUE + task.uploads + wait) + unseen];
-            it.add(now, &Weighed { costs, toll: task.uploads + wait + unseen, times, copy: advice.copy });
+            it.add(
+                now,
+                &Weighed { costs, toll: task.uploads + wait + unseen, times, copy: advice.copy },
+            );
             (it.home, it.aged_at)
         });
         let entry = &mut self.entries[key.entry as usize];

@@ -28,8 +28,11 @@ impl Desk<'_> {
 
     #[inline]
     pub fn book_gpu(&mut self, id: Id, key: Key, gpu: usize) -> Estimate {
-        self.placer.last_queued[gpu] = id;
         let (cost, measure) = self.model.launch(key, Place::Gpu(gpu));
+        if self.stations.len() > 1 {
+            let work = Duration::from_nanos(self.work_left(gpu) + cost);
+            (self.placer.last_queued[gpu], self.placer.free_at[gpu]) = (id, self.placer.now + work);
+        }
         Estimate { cost, sample: measure.then_some(key) }
     }
 

@@ -91,7 +91,7 @@ impl<'a> Desk<'a> {
             return Choice::After(unfinished);
         }
 
-        let split = self.consider_split(job, key, &advice, earlier, refused);
+        let split = self.consider_split(job, sketch, &advice, earlier, refused);
         let may_spill = has_cpu && advice.may_spill() && earlier.is_done();
         let choice = match (split, advice.side, earlier.queued.first()) {
             (Some(_), _, Some(&(queued, ..))) => Choice::After(queued),
@@ -178,8 +178,7 @@ impl<'a> Desk<'a> {
     ) -> Choice {
         let &(last, gpu, _) = earlier.queued.iter().max_by_key(|it| it.0).expect("there is one");
         let is_chain = self.placer.last_queued[gpu] == last && self.undecided.is_empty();
-        let has_room =
-            is_chain || Self::has_room_for(self.gpu_backlog(gpu), advice.longest(Side::Gpu));
+        let has_room = is_chain || self.gpu_has_room(gpu, 0, 0);
         match self.way_for(job, key, gpu, refused) {
             Some(key) if has_room && !self.is_learning(key, Place::Gpu(gpu)) => {
                 self.unless_held(false, Place::Gpu(gpu), key, advice)
@@ -208,7 +207,7 @@ impl<'a> Desk<'a> {
         let end = |offer: &&Offer| {
             let side = Side::of(offer.place);
             let trip = if side == advice.side { 0 } else { advice.trip };
-            let queue = if offer.is_full { offer.run / 2 + held * advice.busy(side) } else { 0 };
+            let queue = if offer.is_full { held * advice.busy(side) } else { 0 };
             // The other side only takes what would wait, and must not be flooded on a hope.
             let is_barred = side != advice.side && (offer.is_full || has_room);
             (offer.is_unlikely || is_barred, offer.end() + trip + queue)

@@ -56,9 +56,9 @@ pub fn route(
         return;
     }
     let (notices, is_free) = (&engine.notices, extras.place == Place::Any);
-    let has_choice = is_free && kernel.has_cpu && extras.implementation.is_none();
-    match has_choice.then(|| standing(engine, kernel, bindings, extras.grid.as_ref())) {
-        Some((class, Standing::Settled)) => {
+    let has_choice = kernel.has_cpu && extras.implementation.is_none();
+    match is_free.then(|| standing(engine, kernel, bindings, extras.grid.as_ref())) {
+        Some((class, Standing::Settled)) if has_choice => {
             extras.place = Place::Cpu;
             if engine.recorder.is_some() || !notices.may_skip_audit(class) {
                 notices.start_audit();
@@ -66,12 +66,13 @@ pub fn route(
             }
             return;
         }
-        Some((_, Standing::Outdated)) => {}
-        _ => bindings.iter().for_each(|binding| notices.mark(binding.view.storage())),
+        Some((_, Standing::Outdated)) if has_choice => return,
+        Some((class, _)) if !notices.is_short(class) => {
+            extras.cut = Cut::allow(traits, bindings, extras);
+        }
+        _ => {}
     }
-    if is_free {
-        extras.cut = Cut::allow(traits, bindings, extras);
-    }
+    bindings.iter().for_each(|binding| notices.mark(binding.view.storage()));
 }
 
 /// Asks for the time of a task on the CPU.

@@ -43,6 +43,8 @@ pub struct Placer {
     last_seen: Id,
     /// The last task that each GPU was given.
     last_queued: Vec<Id>,
+    /// When each GPU should be through with what it has.
+    free_at: Vec<Instant>,
     /// The tasks that wait for their data, with their GPUs and times, and those times for each GPU.
     promises: FxHashMap<Id, (usize, u64)>,
     promised: Vec<u64>,
@@ -68,6 +70,7 @@ impl Placer {
                 reported,
                 last_seen,
                 last_queued,
+                free_at: vec![now; engine.gpus.len()],
                 promises,
                 promised,
                 held,

@@ -34,6 +34,8 @@ struct Slot {
     /// The estimates for the CPU and for a GPU.
     times: [AtomicU64; 2],
     credit: AtomicI64,
+    /// A class whose launches are too short to split.
+    short: AtomicU64,
     /// For the entries with this index, the downloads that they would have caused, and the bytes.
     downloads: [AtomicUsize; 2],
 }
@@ -109,6 +111,19 @@ impl Notices {
 
     pub fn times(&self, class: u64) -> [u64; 2] {
         self.slot(class).times.each_ref().map(|time| time.load(Relaxed))
+    }
+
+    #[inline]
+    pub fn is_short(&self, class: u64) -> bool {
+        self.slot(class).short.load(Relaxed) == class
+    }
+
+    /// Spares launchers the work of allowing a split, or stops doing so.
+    #[inline]
+    pub fn set_short(&self, class: u64, is_short: bool) {
+        if is_short != self.is_short(class) {
+            self.slot(class).short.store(if is_short { class } else { 0 }, Relaxed);
+        }
     }
 
     pub fn mark(&self, buffer: &Storage) {

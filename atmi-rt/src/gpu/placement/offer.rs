@@ -41,6 +41,10 @@ impl Offer {
     }
 }
 
+fn is_within_a_task(backlog: u64, longest: u64) -> bool {
+    backlog <= HORIZON.max(longest + longest / 8)
+}
+
 impl Desk<'_> {
     /// The key for the implementation that a GPU would run. None if all have refused the task.
     #[inline]
@@ -93,32 +97,45 @@ impl Desk<'_> {
         }
     }
 
-    pub(super) fn gpu_backlog(&self, gpu: usize) -> u64 {
-        self.stations[gpu].pipeline.load + self.placer.promised[gpu]
+    /// The work that is queued on a GPU, less what it should have done by now if there are several.
+    pub(super) fn work_left(&self, gpu: usize) -> u64 {
+        let (placer, load) = (&self.placer, self.stations[gpu].pipeline.load);
+        let left = placer.free_at[gpu].saturating_duration_since(placer.now).as_nanos() as u64;
+        if self.stations.len() > 1 { load.min(left) } else { load }
     }
 
-    /// Whether a place with that backlog can start on another of a loop's tasks soon enough.
-    pub(super) fn has_room_for(backlog: u64, longest: u64) -> bool {
-        backlog <= HORIZON.max(longest + longest / 8)
+    /// Whether a GPU can start on another task soon enough, once that has taken `transfer` to come.
+    /// Until then the task is better left where any GPU can take it, and an urgent one overtake it.
+    pub(super) fn gpu_has_room(&self, gpu: usize, transfer: u64, longest: u64) -> bool {
+        let promised = self.placer.promised[gpu];
+        // It may be further behind than it should be.
+        is_within_a_task(self.stations[gpu].pipeline.load + promised, longest.max(transfer))
+            && (self.stations.len() == 1 || self.work_left(gpu) + promised <= HORIZON + transfer)
     }
 
     /// `longest` is the time of the loop's longest tasks on that side.
     pub(super) fn offer(&self, job: &Job<'_>, key: Key, place: Place, longest: u64) -> Offer {
         let engine = self.engine;
         let is_urgent = job.extras.as_ref().is_some_and(|extras| extras.priority > 0);
-        let (gpu, backlog) = match place {
-            Place::Gpu(gpu) => (Some(&engine.gpus[gpu]), self.gpu_backlog(gpu)),
+        let gpu = if let Place::Gpu(gpu) = place { Some(gpu) } else { None };
+        let transfer = transfer_time(engine, job, gpu.map(|gpu| &engine.gpus[gpu]));
+        let backlog = match gpu {
+            Some(gpu) => self.work_left(gpu) + self.placer.promised[gpu],
             // The workers take it before the others.
-            _ if is_urgent => (None, 0),
-            _ => (None, self.placer.cpu_load / engine.pool.width() as u64),
+            None if is_urgent => 0,
+            None => self.placer.cpu_load / engine.pool.width() as u64,
+        };
+        let has_room = match gpu {
+            Some(gpu) => self.gpu_has_room(gpu, transfer, longest),
+            None => is_within_a_task(backlog, longest),
         };
         Offer {
             place,
             key,
             run: self.model.time(key, place),
-            transfer: transfer_time(engine, job, gpu),
+            transfer,
             backlog,
-            is_full: !Self::has_room_for(backlog, longest) || self.is_learning(key, place),
+            is_full: !has_room || self.is_learning(key, place),
             is_unlikely: self.model.samples(key, place).refused > 0,
         }
     }

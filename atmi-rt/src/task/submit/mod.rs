@@ -78,11 +78,14 @@ pub fn launch(
         }
     }
     route(engine, (kernel, traits), bindings, extras);
-    let may_leave = extras.place != Place::Cpu;
+    // Of the launches that a settled loop keeps on the CPU, a few are timed.
+    let (may_leave, has_settled) = (extras.place != Place::Cpu, extras.booking.is_some());
     general(runtime, payload, bindings, extras, manner, |locked| {
         if may_leave {
             // SAFETY: the launch lock of their runtime is held.
-            bindings.iter().for_each(|binding| unsafe { binding.view.storage().roam() });
+            bindings.iter().for_each(|it| unsafe { it.view.storage().roam_for(locked.next) });
+        } else if has_settled {
+            bindings.iter().for_each(|it| it.view.storage().stay_home(locked));
         }
         order(engine, locked, bindings.iter().copied())
     })

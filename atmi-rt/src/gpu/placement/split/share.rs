@@ -6,7 +6,7 @@ use crate::gpu::desk::Desk;
 use crate::gpu::judge::Earlier;
 use crate::gpu::model::{Advice, Bidder, Key, Shares, Side};
 use crate::gpu::placement::choose::may_use_cpu;
-use crate::gpu::placement::observe::bytes_of;
+use crate::gpu::placement::observe::{Sketch, bytes_of};
 use crate::gpu::placement::offer::{Offer, Refused};
 use crate::place::Place;
 use crate::task::call::Mode;
@@ -29,12 +29,16 @@ impl Desk<'_> {
     pub(in crate::gpu::placement) fn consider_split(
         &mut self,
         job: &Job<'_>,
-        key: Key,
+        Sketch { class, key, .. }: Sketch,
         advice: &Advice,
         earlier: &Earlier,
         refused: &Refused,
     ) -> Option<Shares> {
-        let is_long = advice.time(advice.side) >= SHORTEST && advice.is_fair;
+        let time = advice.time(advice.side);
+        let is_long = time >= SHORTEST && advice.is_fair;
+        if job.record.vtable().traits.division.is_some() && advice.is_fair {
+            self.engine.notices.set_short(class, time < SHORTEST / 4);
+        }
         let knife =
             Knife::of(is_long.then_some(job)?).filter(|_| self.engine.tolerance.is_none())?;
         let shares = self.shares_for(job, &knife, key, advice, (earlier.is_done(), refused))?;
