@@ -33,9 +33,12 @@ pub struct RawView {
     whole: bool,
 }
 
+/// A launch on a whole buffer does not look as far as the footprint.
+#[repr(C)]
 struct Strides {
-    footprint: Footprint,
+    whole: bool,
     geometry: Geometry,
+    footprint: Footprint,
 }
 
 // SAFETY: it acts as an `Arc<Storage>`.
@@ -147,14 +150,24 @@ impl RawView {
         regions: &mut Regions,
         mut access: Access<'_, impl Fn(Id) -> bool + Copy>,
     ) -> bool {
-        let len = self.storage().len;
-        let Some(Strides { footprint, .. }) = self.strides.as_deref() else {
-            return regions.add(self.range(), len, &self.hint, &mut access);
+        let Some(Strides { whole, footprint, .. }) = self.strides.as_deref() else {
+            return regions.add(self.range(), self.storage().len, &self.hint, &mut access);
         };
-        if !(len > 0 && footprint.run() == len && regions.add_whole(&mut access)) {
-            regions.add_strided(footprint, len, &self.hint, &mut access);
+        if !(*whole && regions.add_whole(&mut access)) {
+            regions.add_strided(footprint, self.storage().len, &self.hint, &mut access);
         }
         true
+    }
+
+    /// Whether the buffer may have copies on a GPU. This does not touch the storage.
+    ///
+    /// # Safety
+    ///
+    /// The launch lock of its runtime is held.
+    #[inline(always)]
+    pub unsafe fn roams(&self) -> bool {
+        // SAFETY: the caller's promise, and this handle keeps the regions on their shelf.
+        unsafe { self.regions.as_ref() }.roams()
     }
 
     /// A flat view of `len` elements, after the first `skipped` of its range.
@@ -180,7 +193,8 @@ impl RawView {
     pub fn strided(&self, offset: usize, geometry: Geometry) -> RawView {
         let mut part = self.part(offset, geometry.span());
         let footprint = Footprint::new(part.start, &geometry);
-        (part.whole, part.strides) = (false, Some(Arc::new(Strides { footprint, geometry })));
+        let whole = std::mem::take(&mut part.whole) && footprint.is_contiguous();
+        part.strides = Some(Arc::new(Strides { whole, geometry, footprint }));
         part
     }
 

@@ -79,16 +79,14 @@ impl Regions {
         self.segments(len).watches.add(part)
     }
 
+    #[inline(always)]
+    pub fn roams(&self) -> bool {
+        self.cut.as_ref().is_some_and(|cut| cut.roams)
+    }
+
+    #[inline(always)]
     fn segments(&mut self, len: usize) -> &mut Segments {
-        self.cut.get_or_insert_with(|| {
-            let whole =
-                Segment { range: 0..len, next: NONE, users: std::mem::take(&mut self.whole) };
-            Box::new(Segments {
-                list: vec![whole],
-                by_start: [(0, 0)].into(),
-                ..Default::default()
-            })
-        })
+        self.cut.get_or_insert_with(|| Segments::new(len, std::mem::take(&mut self.whole)))
     }
 
     /// Notes an access to a range of a buffer of `len` elements, and gives whether it roams. `hint`
@@ -183,6 +181,12 @@ impl Regions {
 }
 
 impl Segments {
+    #[cold]
+    fn new(len: usize, users: Users) -> Box<Self> {
+        let list = vec![Segment { range: 0..len, next: NONE, users }];
+        Box::new(Segments { list, by_start: [(0, 0)].into(), ..Default::default() })
+    }
+
     fn starting_at(&mut self, start: usize) -> usize {
         let (&found, &at) = self.by_start.range(..=start).next_back().expect("one starts at 0");
         if found == start { at } else { self.split(at, start) }
