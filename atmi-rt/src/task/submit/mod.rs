@@ -177,7 +177,8 @@ fn append_strided(
     held: bool,
 ) -> Event {
     let views = bindings.iter().map(|binding| binding.view);
-    let roaming = views.clone().any(|view| view.storage().is_roaming());
+    // SAFETY: the launch lock of their runtime is held.
+    let roaming = views.clone().any(|view| unsafe { view.roams() });
     let geometries: usize = views.filter_map(|view| view.geometry()).map(size_of_val).sum();
     let (note, bytes) = draft.measure(bindings.len(), roaming);
     let operands = bindings.iter().map(|binding| binding.view.operand(binding.mode));
