@@ -85,7 +85,7 @@ impl Replica {
     fn note_user(&mut self, engine: &Engine, task: Id) {
         if self.users.len() == self.users.capacity() {
             self.users.retain(|user| *user != task && !is_done(engine)(*user));
-            self.users.reserve(self.users.len());
+            self.users.reserve(3 * self.users.len());
         }
         self.users.push(task);
     }
