@@ -24,8 +24,8 @@ fn list_pages() {
     let (readme, docs) = (Path::new("../README.md"), Path::new("../docs"));
     let mut pages: Vec<_> = docs.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
     pages.retain(|page| page.extension().is_some_and(|extension| extension == "md"));
-    // `atmi-blas` tests its own page.
-    pages.retain(|page| !page.ends_with("blas.md"));
+    // `atmi-blas` and `atmi-mpi` test their own pages.
+    pages.retain(|page| !page.ends_with("blas.md") && !page.ends_with("clusters.md"));
     pages.push(readme.to_owned());
     let item = |page: &std::path::PathBuf| {
         let name = page.file_stem().unwrap().to_string_lossy().to_lowercase().replace('-', "_");
