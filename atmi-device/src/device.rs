@@ -57,6 +57,8 @@ pub struct DeviceInfo {
     pub compute_units: u32,
     /// The most work-items of a work-group, along each axis.
     pub max_group: [usize; 3],
+    /// The most bytes of local memory of a work-group.
+    pub max_local_bytes: usize,
     /// The most work-groups of a grid, along each axis.
     pub max_groups: [usize; 3],
     /// The most work-items of a grid, along each axis, after rounding up to whole groups.

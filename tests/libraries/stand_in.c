@@ -84,7 +84,7 @@ int cuStreamSynchronize(Stream *stream) {
 }
 
 int cuDeviceGetAttribute(int *value, int which) {
-    *value = which == 75 ? 8 : which == 76 ? 6 : which == 5 ? 1 << 30 : 1024;
+    *value = which == 75 ? 8 : which == 76 ? 6 : which == 5 ? 1 << 30 : which == 97 ? 48 << 10 : 1024;
     return 0;
 }
 int cuDeviceTotalMem_v2(size_t *bytes) { *bytes = 1 << 30; return 0; }

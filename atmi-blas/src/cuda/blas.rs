@@ -1,6 +1,6 @@
 //! cuBLAS. Its default mode of arithmetic never rounds `f32` to TF32.
 
-use super::library::{functions, load};
+use super::library::functions;
 use super::operand::Operand;
 use super::{Handle, Pointer, Result, check};
 use crate::Real;
@@ -27,7 +27,7 @@ functions!(Api {
 
 /// For `f32` and for `f64`.
 static APIS: LazyLock<Result<[Api; 2], String>> = LazyLock::new(|| {
-    let library = load("cublas", &[13, 12, 11])?;
+    let library = atmi::cuda::Library::load("cublas", &[13, 12, 11])?;
     // SAFETY: `cublas_api.h` declares them so.
     unsafe { Ok([Api::bind(library, "S")?, Api::bind(library, "D")?]) }
 });

@@ -1,6 +1,6 @@
 //! cuSOLVER.
 
-use super::library::{functions, load};
+use super::library::functions;
 use super::operand::Operand;
 use super::{Handle, Pointer, Result, blas, check};
 use crate::{NotPositiveDefinite, Real};
@@ -22,7 +22,7 @@ functions!(Api {
 
 /// For `f32` and for `f64`.
 static APIS: LazyLock<Result<[Api; 2], String>> = LazyLock::new(|| {
-    let library = load("cusolver", &[12, 11])?;
+    let library = atmi::cuda::Library::load("cusolver", &[12, 11])?;
     // SAFETY: `cusolverDn.h` declares them so.
     unsafe { Ok([Api::bind(library, "S")?, Api::bind(library, "D")?]) }
 });

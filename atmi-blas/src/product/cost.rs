@@ -18,6 +18,11 @@ const CACHE_BYTES: f64 = 64.0;
 const LAUNCH: f64 = 6_000.0;
 const MEETING: f64 = 3_000.0;
 
+/// cuBLAS takes the host longer to call than products of fewer multiplications times bytes take,
+/// and its tiles for `f32` are too wide for results with a side up to this.
+const SMALL_WORK: usize = 1 << 29;
+const SKINNY: usize = 32;
+
 /// The work-groups of one of our kernels.
 pub struct Plan {
     /// The rows and columns of the result that one makes.
@@ -72,7 +77,11 @@ impl Plan {
 
 pub fn estimate<T>(cut: Cut, shape: ProductShape, device: &Device<'_>) -> Estimate {
     let splits = |cut| Plan::new::<T>(cut, shape, device).map(|plan| plan.groups[2]);
+    let ProductShape { m, n, k, .. } = shape;
+    let is_small = (m * n).saturating_mul(k.saturating_mul(size_of::<T>())) < SMALL_WORK && n > 1;
+    let is_skinny = (2..=SKINNY).contains(&m.min(n)) && size_of::<T>() == size_of::<f32>();
     let with_less_fill = match cut {
+        Cut::Cublas if is_small || is_skinny => return Estimate::Average,
         Cut::Cublas => return Estimate::Best,
         Cut::Cpu => return Estimate::Average,
         Cut::Tiled(Tiled { fill: 0, .. }) | Cut::Vector { fill: 0, .. } => None,

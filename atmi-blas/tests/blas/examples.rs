@@ -20,3 +20,10 @@ fn cholesky() {
     let text = run("cholesky", "--size 50 --tile 16 --place simulated");
     assert!(text.contains("tasks on the CPU: 0, on GPUs: 20\n"), "{text}");
 }
+
+#[test]
+fn gemm() {
+    let text = run("gemm", "67 31 19 --f64");
+    assert!(text.starts_with("67 x 31 x 19 on the CPU starts untuned"), "{text}");
+    assert!(text.contains("GFLOP/s") && text.contains("The product is right, with: CPU"), "{text}");
+}

@@ -34,8 +34,6 @@ pub struct Properties {
     pub id: c_int,
     pub info: DeviceInfo,
     pub target: DeviceTarget,
-    /// The most shared memory of a block, for a kernel that opts in.
-    pub max_shared_bytes: usize,
 }
 
 impl Driver {
@@ -101,6 +99,7 @@ impl Driver {
             memory: memory as u64,
             compute_units: compute_units as u32,
             max_group,
+            max_local_bytes: max_shared_bytes,
             max_groups,
             max_grid: std::array::from_fn(|axis| max_group[axis].saturating_mul(max_groups[axis])),
             // The driver has 8 hardware queues. Streams that share one hold each other up.
@@ -110,7 +109,7 @@ impl Driver {
             sm: (major * 10 + minor) as u32,
             driver_version: self.version.0,
         };
-        Ok(Properties { id, info, target, max_shared_bytes })
+        Ok(Properties { id, info, target })
     }
 
     fn attributes<const N: usize>(

@@ -172,7 +172,7 @@ unsafe impl Device for Cuda {
     unsafe fn function(&self, module: Module, kernel: &Kernel) -> Result<Function> {
         let cuda = self.context.enter()?;
         // SAFETY: The caller's promise.
-        unsafe { module::function(&cuda, module, &kernel.symbol, self.properties.max_shared_bytes) }
+        unsafe { module::function(&cuda, module, &kernel.symbol, self.info().max_local_bytes) }
     }
 
     unsafe fn symbol(&self, module: Module, name: &str) -> Result<(Address, usize)> {

@@ -57,7 +57,7 @@ impl Entry {
             explicit_bytes: kernel.arguments.iter().map(|a| a.offset + a.size).max().unwrap_or(0),
             local_pointers,
             max_group_items: gpu.max_group_items.min(kernel.max_group_items.unwrap_or(usize::MAX)),
-            max_local_bytes: gpu.max_local_bytes,
+            max_local_bytes: gpu.info.max_local_bytes,
             private_bytes: launch.private_segment_size.saturating_add(stack),
         })
     }

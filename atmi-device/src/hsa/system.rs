@@ -40,7 +40,6 @@ pub struct Gpu {
     pub memory: MemoryPool,
     pub host: Host,
     pub max_group_items: usize,
-    pub max_local_bytes: usize,
     /// The most packets of a queue, a power of two.
     pub max_slots: u32,
 }
@@ -194,6 +193,7 @@ fn gpu(hsa: &Session, agent: Agent, hosts: &[Host]) -> Result<Gpu> {
         memory: memory.size as u64,
         compute_units: agent_info(hsa, agent, HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT)?,
         max_group: max_group.map(usize::from),
+        max_local_bytes: local.ok_or_else(|| lacks("group memory"))?.size,
         max_groups: max_grid,
         max_grid,
         queues: KERNEL_QUEUES,
@@ -208,6 +208,5 @@ fn gpu(hsa: &Session, agent: Agent, hosts: &[Host]) -> Result<Gpu> {
         host: *host.ok_or_else(|| lacks("host memory to read arguments from"))?,
         max_group_items: agent_info::<u32>(hsa, agent, HSA_AGENT_INFO_WORKGROUP_MAX_SIZE)? as usize,
         max_slots: agent_info(hsa, agent, HSA_AGENT_INFO_QUEUE_MAX_SIZE)?,
-        max_local_bytes: local.ok_or_else(|| lacks("group memory"))?.size,
     })
 }

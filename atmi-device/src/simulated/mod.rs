@@ -90,6 +90,7 @@ impl Simulated {
             memory: memory_bytes as u64,
             compute_units: 4,
             max_group: [1024, 1024, 64],
+            max_local_bytes: 227 << 10,
             max_groups: [i32::MAX as usize, 65_535, 65_535],
             max_grid: [usize::MAX; 3],
             queues: 4,

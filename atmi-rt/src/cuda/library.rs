@@ -1,6 +1,8 @@
 //! Finding NVIDIA's libraries at run time.
 
 use std::path::{Path, PathBuf};
+#[cfg(not(feature = "cuda"))]
+use without_cuda as libloading;
 
 /// Variables that may name a CUDA toolkit's folder.
 const VARIABLES: [&str; 2] = ["CUDA_HOME", "CUDA_PATH"];
@@ -65,4 +67,21 @@ fn open(path: &Path) -> Result<Library, String> {
     // SAFETY: it is NVIDIA's library, which is made to be loaded so, or one that the user chose.
     let library = unsafe { libloading::Library::new(path) }.map_err(|error| error.to_string())?;
     Ok(Library(Box::leak(Box::new(library))))
+}
+
+/// Stands in for `libloading`, which a program for the CPU alone need not compile.
+#[cfg(not(feature = "cuda"))]
+mod without_cuda {
+    #[derive(Debug)]
+    pub enum Library {}
+
+    impl Library {
+        pub unsafe fn new(_: &std::path::Path) -> Result<Library, String> {
+            unreachable!("nothing is loaded without the feature")
+        }
+
+        pub unsafe fn get<F>(&self, _: &[u8]) -> Result<&F, String> {
+            match *self {}
+        }
+    }
 }

@@ -10,6 +10,7 @@ mod bridge;
 pub(crate) mod call;
 mod export;
 mod import;
+mod library;
 mod queue;
 mod report;
 mod states;
@@ -18,6 +19,7 @@ pub(crate) mod views;
 mod workspace;
 
 pub use export::{Export, ExportMut};
+pub use library::Library;
 pub use queue::Queue;
 pub use strided::{DeviceMatrix, DeviceMatrixMut, DeviceStrided, DeviceStridedMut};
 pub use views::{DeviceSlice, DeviceSliceMut};

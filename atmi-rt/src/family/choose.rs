@@ -1,5 +1,6 @@
 //! Which instance runs a shape at a place. Each answer is worked out once.
 
+use super::device::kinds;
 use super::lineup::{self, Entrant, Roster};
 use super::tuner::{self, Demand, Tuning};
 use super::{Device, Family};
@@ -7,6 +8,7 @@ use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result};
 use crate::place::Place;
 use crate::task::kernel::{Kernel, OnGpu};
+use crossbeam_utils::CachePadded;
 use parking_lot::RwLock;
 use rustc_hash::FxHashMap;
 use std::any::{Any, TypeId};
@@ -25,22 +27,32 @@ pub struct Pick<Cut> {
     pub is_tuned: bool,
 }
 
+/// The instance for each kind of device that has one, the CPU's first. There is at least one.
+pub struct Offer<Cut> {
+    pub picks: Vec<(Place, Pick<Cut>)>,
+    /// Stands for the launch until it is placed.
+    pub family: Arc<Kernel>,
+}
+
+type Offers<Shape, Cut> = FxHashMap<(Shape, Option<Cut>), Result<Arc<Offer<Cut>>>>;
+
 /// A shape, a place that is not `Any`, and the cut that the launch pins.
 pub type Question<F> = (<F as Family>::Shape, Place, Option<<F as Family>::Cut>);
 
 /// What one runtime knows of one family.
 struct Known<F: Family> {
     picks: FxHashMap<Question<F>, Result<Pick<F::Cut>>>,
+    offers: Offers<F::Shape, F::Cut>,
     /// How often the picks have been forgotten.
     revision: u64,
     rosters: FxHashMap<Place, Arc<Roster<F::Cut>>>,
-    /// Stand for a launch that has yet to be placed: one that may not use the CPU, and one that may.
+    /// For an offer without the CPU, and for one with it.
     kernels: [Arc<Kernel>; 2],
 }
 
-/// A `Known` for each family.
+/// A `Known` for each family. Each launch writes the lock, which the workers must not notice.
 #[derive(Default)]
-pub struct Picks(RwLock<FxHashMap<TypeId, Box<dyn Any + Send + Sync>>>);
+pub struct Picks(CachePadded<RwLock<FxHashMap<TypeId, Box<dyn Any + Send + Sync>>>>);
 
 impl Picks {
     #[inline]
@@ -53,15 +65,16 @@ impl Picks {
             |cpu| Arc::new(Kernel::with(F::NAME.into(), &[], cpu, true, OnGpu::Embedded(&[])));
         let mut families = self.0.write();
         let known = families.entry(TypeId::of::<F>()).or_insert_with(|| {
-            let (picks, revision, rosters) = Default::default();
-            Box::new(Known::<F> { picks, revision, rosters, kernels: [false, true].map(kernel) })
+            let (picks, offers, revision, rosters) = Default::default();
+            Box::new(Known::<F> {
+                picks,
+                offers,
+                revision,
+                rosters,
+                kernels: [false, true].map(kernel),
+            })
         });
         change(known.downcast_mut().expect("it is filed under its type"))
-    }
-
-    pub fn kernel<F: Family>(&self, has_cpu: bool) -> Arc<Kernel> {
-        let kernel = |known: &Known<F>| known.kernels[usize::from(has_cpu)].clone();
-        self.read(|known| Some(kernel(known))).unwrap_or_else(|| self.change(|known| kernel(known)))
     }
 
     pub fn roster<F: Family>(&self, device: &Device<'_>) -> Arc<Roster<F::Cut>> {
@@ -76,7 +89,7 @@ impl Picks {
         // Unloading their code may be slow, so they are dropped outside the lock.
         let _picks = self.change::<F, _>(|known| {
             known.revision += 1;
-            std::mem::take(&mut known.picks)
+            (std::mem::take(&mut known.picks), std::mem::take(&mut known.offers))
         });
     }
 
@@ -93,6 +106,36 @@ pub fn pick<F: Family>(engine: &Engine, question: Question<F>) -> Result<Pick<F:
 
 #[cold]
 fn pick_and_keep<F: Family>(engine: &Engine, question: Question<F>) -> Result<Pick<F::Cut>> {
+    let decide = || decide::<F>(engine, question);
+    keep::<F, _>(engine, decide, |known, pick| _ = known.picks.insert(question, pick))
+}
+
+/// For a launch that may run anywhere.
+#[inline]
+pub fn offer<F: Family>(
+    engine: &Engine,
+    shape: F::Shape,
+    pinned: Option<F::Cut>,
+) -> Result<Arc<Offer<F::Cut>>> {
+    let known =
+        engine.tuner.picks.read::<F, _>(|known| known.offers.get(&(shape, pinned)).cloned());
+    let is_lost = |(place, _): &(Place, _)| matches!(*place, Place::Gpu(it) if engine.gpus[it].loss().is_some());
+    match known {
+        Some(Ok(offer)) if offer.picks.iter().any(is_lost) => engine.tuner.picks.forget::<F>(),
+        Some(known) => return known,
+        None => {}
+    }
+    let gather = || gather::<F>(engine, shape, pinned);
+    keep::<F, _>(engine, gather, |known, offer| _ = known.offers.insert((shape, pinned), offer))
+}
+
+/// Works an answer out, and keeps it unless something has been learnt meanwhile.
+#[cold]
+fn keep<F: Family, R: Clone>(
+    engine: &Engine,
+    answer: impl FnOnce() -> Result<R>,
+    insert: impl FnOnce(&mut Known<F>, Result<R>),
+) -> Result<R> {
     if engine.is_closed() {
         return Err(crate::task::submit::shut_down());
     }
@@ -101,14 +144,36 @@ fn pick_and_keep<F: Family>(engine: &Engine, question: Question<F>) -> Result<Pi
         picks.forget::<F>();
     }
     let revision = picks.change::<F, _>(|known| known.revision);
-    let pick = decide::<F>(engine, question);
-    let lasts = pick.as_ref().err().is_none_or(|error| error.kind() != ErrorKind::OutOfMemory);
+    let answer = answer();
+    let lasts = answer.as_ref().err().is_none_or(|error| error.kind() != ErrorKind::OutOfMemory);
     picks.change::<F, _>(|known| {
         if lasts && known.revision == revision {
-            known.picks.insert(question, pick.clone());
+            insert(known, answer.clone());
         }
     });
-    pick
+    answer
+}
+
+fn gather<F: Family>(
+    engine: &Engine,
+    shape: F::Shape,
+    pinned: Option<F::Cut>,
+) -> Result<Arc<Offer<F::Cut>>> {
+    let (mut picks, mut refusals) = (Vec::new(), Vec::new());
+    for place in kinds(engine) {
+        match pick::<F>(engine, (shape, place, pinned)) {
+            Ok(pick) => picks.push((place, pick)),
+            Err(error) => refusals.push(error),
+        }
+    }
+    let Some(&(first, _)) = picks.first() else {
+        return Err(refusals.pop().expect("the CPU has refused"));
+    };
+    for error in refusals.iter().filter(|error| error.kind() != ErrorKind::Invalid) {
+        engine.tuner.warn(format!("`{}` runs elsewhere, because {error}", F::NAME));
+    }
+    let family = |known: &mut Known<F>| known.kernels[usize::from(first == Place::Cpu)].clone();
+    Ok(Arc::new(Offer { picks, family: engine.tuner.picks.change(family) }))
 }
 
 fn decide<F: Family>(engine: &Engine, (shape, place, pinned): Question<F>) -> Result<Pick<F::Cut>> {

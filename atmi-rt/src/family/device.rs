@@ -31,7 +31,7 @@ impl<'a> Device<'a> {
             gpu,
             compute_units: gpu.map_or(engine.pool.width(), |gpu| gpu.compute_units as usize),
             max_group_items: gpu.map_or(MOST_ITEMS, |gpu| gpu.max_group[0]),
-            max_local_bytes: gpu.map_or(MOST_LOCAL_BYTES, |_| 48 << 10),
+            max_local_bytes: gpu.map_or(MOST_LOCAL_BYTES, |gpu| gpu.max_local_bytes),
         }
     }
 

@@ -5,6 +5,7 @@ use super::alternatives::Alternative;
 use super::choose::{self, Pick, Question};
 use super::definition::Family;
 use crate::error::Result;
+use crate::gpu::placement::launcher;
 use crate::place::Place;
 use crate::runtime::Runtime;
 use crate::task::call::{Binding, Call};
@@ -44,8 +45,15 @@ impl Options {
     }
 }
 
+/// A launch that may run anywhere, and is collecting a task for each kind of device.
+pub struct Gather<'a> {
+    /// What placement knows it by.
+    pub family: &'a Kernel,
+    pub next: &'a mut Next<'a>,
+}
+
 /// Takes one device's task, with its buffers, and goes on to the next device.
-pub type Gather<'a> = dyn FnMut(Alternative, &[Binding<'_>]) -> Result<Launched> + 'a;
+type Next<'a> = dyn FnMut(Alternative, &[Binding<'_>]) -> Result<Launched> + 'a;
 
 /// What [`Family::instance`] gives its task to.
 pub struct Instance<'a> {
@@ -54,7 +62,7 @@ pub struct Instance<'a> {
     pub(super) code: Option<Arc<Kernel>>,
     pub(super) options: &'a Options,
     /// Set if the task is one of several that the launch may come to.
-    pub(super) gather: Option<&'a mut Gather<'a>>,
+    pub(super) gather: Option<Gather<'a>>,
 }
 
 /// Shows that [`Instance::launch`] was called.
@@ -90,12 +98,29 @@ impl<'a> Instance<'a> {
             task = task.asking(|request| request.using = None);
             task = task.with(|extras| extras.kernel = Some(code));
         }
-        let Some(gather) = self.gather else { return self.options.launch(self.runtime, task) };
+        let Instance { runtime, place, options, gather, .. } = self;
+        // Where placement has settled on the CPU, the other devices need no task.
+        let is_settled = |gather: &Gather<'_>| {
+            place == Place::Cpu
+                && launcher::is_plain(&runtime.engine, gather.family, task.bindings())
+        };
+        match gather.filter(|gather| !is_settled(gather)) {
+            None => options.launch(runtime, task),
+            Some(gather) => gather.add(runtime, task),
+        }
+    }
+}
+
+impl Gather<'_> {
+    #[inline(never)]
+    fn add<'t, C: Call<Output = ()>, B: AsRef<[Binding<'t>]>>(
+        self,
+        runtime: &Runtime,
+        task: Launch<'t, C, B>,
+    ) -> Result<Launched> {
         let (call, bindings, settings) = task.into_parts();
-        gather(
-            Alternative::new(self.runtime, call, bindings.as_ref(), settings)?,
-            bindings.as_ref(),
-        )
+        let bindings = bindings.as_ref();
+        (self.next)(Alternative::new(runtime, call, bindings, settings)?, bindings)
     }
 }
 

@@ -1,9 +1,9 @@
 //! The builder of a family's launch.
 
 use super::alternatives::{Alternatives, union};
-use super::choose::{Pick, pick};
+use super::choose::{Offer, Pick, offer, pick};
 use super::device::kinds;
-use super::instance::{self, Instance, Launched, Options};
+use super::instance::{self, Gather, Instance, Launched, Options};
 use super::{Candidate, Device, Family, Tuning, tuner};
 use crate::error::{ErrorKind, Result};
 use crate::place::Place;
@@ -12,7 +12,8 @@ use crate::task::call::Binding;
 use crate::task::deferred::Deferred;
 use crate::task::event::Dependency;
 use crate::task::handle::Task;
-use smallvec::SmallVec;
+use crate::task::kernel::Kernel;
+use std::sync::Arc;
 
 /// A family's task that has its arguments and has not been launched. [`Family::call`] makes one.
 #[must_use = "nothing runs until `launch` is called"]
@@ -34,8 +35,6 @@ pub struct Choice<Cut> {
     /// Whether it was chosen by its time, which this process or an earlier one has measured.
     pub is_tuned: bool,
 }
-
-type Picks<F> = SmallVec<[(Place, Pick<<F as Family>::Cut>); 2]>;
 
 impl<'a, F: Family> FamilyLaunch<'a, F> {
     #[inline(always)]
@@ -122,7 +121,11 @@ impl<'a, F: Family> FamilyLaunch<'a, F> {
 
     /// The instance that it would use on each kind of device where it may run.
     pub fn choices(&self, runtime: &Runtime) -> Result<Vec<Choice<F::Cut>>> {
-        let picks = self.picks(runtime, F::shape(&self.arguments), self.places(runtime)?)?;
+        let (engine, shape) = (&*runtime.engine, F::shape(&self.arguments));
+        let picks = match self.place {
+            Place::Any => offer::<F>(engine, shape, self.pinned)?.picks.clone(),
+            place => vec![(place, pick::<F>(engine, (shape, place, self.pinned))?)],
+        };
         let choice = |(place, Pick { cut, is_tuned, .. })| Choice { place, cut, is_tuned };
         Ok(picks.into_iter().map(choice).collect())
     }
@@ -134,30 +137,6 @@ impl<'a, F: Family> FamilyLaunch<'a, F> {
             Place::Gpu(index) if index >= engine.gpus.len() => Err(engine.no_gpu(F::NAME, index)),
             place => Ok(Box::new([place].into_iter())),
         }
-    }
-
-    /// For those places that have an instance, of which there is at least one.
-    fn picks(
-        &self,
-        runtime: &Runtime,
-        shape: F::Shape,
-        places: impl Iterator<Item = Place>,
-    ) -> Result<Picks<F>> {
-        let (engine, mut picks, mut refusal) = (&*runtime.engine, Picks::<F>::new(), None);
-        for place in places {
-            match pick::<F>(engine, (shape, place, self.pinned)) {
-                Ok(pick) => picks.push((place, pick)),
-                Err(error) => refusal = Some(error),
-            }
-        }
-        match refusal {
-            Some(error) if picks.is_empty() => return Err(error),
-            Some(error) if error.kind() != ErrorKind::Invalid => {
-                engine.tuner.warn(format!("`{}` runs elsewhere, because {error}", F::NAME));
-            }
-            _ => {}
-        }
-        Ok(picks)
     }
 
     #[inline(always)]
@@ -182,9 +161,8 @@ impl<'a, F: Family> FamilyLaunch<'a, F> {
         if default != Place::Any && !is_refused(default) {
             return self.launch_at(runtime, shape, default);
         }
-        let picks = self.picks(runtime, shape, kinds(engine))?;
-        let has_cpu = picks[0].0 == Place::Cpu;
-        if picks.len() == 1 && (has_cpu || engine.gpus.len() == 1) {
+        let Offer { picks, family } = &*offer::<F>(engine, shape, self.pinned)?;
+        if picks.len() == 1 && (family.has_cpu || engine.gpus.len() == 1) {
             return self.launch_at(runtime, shape, picks[0].0);
         } else if runtime.is_recording() {
             // A recording keeps one instance. Among equals, this takes a GPU's.
@@ -194,11 +172,10 @@ impl<'a, F: Family> FamilyLaunch<'a, F> {
             let (place, _) = picks.iter().max_by_key(grade).expect("there is a pick");
             return self.launch_at(runtime, shape, *place);
         }
-        for (place, pick) in &picks {
+        for (place, pick) in picks {
             pick.demand.as_ref().inspect(|demand| demand.note::<F>(engine, shape, *place));
         }
-        let alternatives = Alternatives::new(engine.tuner.picks.kernel::<F>(has_cpu));
-        self.gather(runtime, &picks, alternatives, &[])
+        self.gather(runtime, (family, picks), &mut None, &[])
     }
 
     /// Each device's task borrows from the call that made it, so the calls nest, and the innermost
@@ -206,22 +183,20 @@ impl<'a, F: Family> FamilyLaunch<'a, F> {
     fn gather(
         &self,
         runtime: &Runtime,
-        picks: &[(Place, Pick<F::Cut>)],
-        alternatives: Box<Alternatives>,
+        (family, picks): (&Arc<Kernel>, &[(Place, Pick<F::Cut>)]),
+        alternatives: &mut Option<Box<Alternatives>>,
         bindings: &[Binding<'_>],
     ) -> Result<Launched> {
         let options = &self.options;
         let Some(((place, pick), rest)) = picks.split_first() else {
+            let alternatives = alternatives.take().expect("each device has added one");
             return alternatives.launch(runtime, bindings, options);
         };
-        let mut alternatives = Some(alternatives);
-        let mut gather = |alternative, more: &[Binding<'_>]| {
-            let mut alternatives = alternatives.take().expect("an instance is launched once");
-            alternatives.add(alternative);
-            self.gather(runtime, rest, alternatives, &union(bindings, more))
+        let next = &mut |alternative, more: &[Binding<'_>]| {
+            alternatives.get_or_insert_with(|| Alternatives::new(family.clone())).add(alternative);
+            self.gather(runtime, (family, rest), alternatives, &union(bindings, more))
         };
-        let (place, code) = (*place, pick.code.clone());
-        let instance = Instance { runtime, place, code, options, gather: Some(&mut gather) };
-        F::instance(pick.cut, &self.arguments, instance)
+        let (place, code, gather) = (*place, pick.code.clone(), Some(Gather { family, next }));
+        F::instance(pick.cut, &self.arguments, Instance { runtime, place, code, options, gather })
     }
 }

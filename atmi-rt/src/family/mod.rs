@@ -11,8 +11,6 @@ mod definition;
 mod device;
 mod instance;
 mod launch;
-#[path = "../cuda/library.rs"]
-mod library;
 mod lineup;
 mod nvrtc;
 pub(crate) mod pack;

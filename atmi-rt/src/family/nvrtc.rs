@@ -1,7 +1,7 @@
 //! NVIDIA's run-time compiler, loaded when it is first needed.
 
 use super::Source;
-use super::library::Library;
+use crate::cuda::Library;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::ptr::{null, null_mut};
 use std::sync::LazyLock;

@@ -47,6 +47,11 @@ impl<'a, C: Call, B: AsRef<[Binding<'a>]>> Launch<'a, C, B> {
         self
     }
 
+    #[inline(always)]
+    pub(crate) fn bindings(&self) -> &[Binding<'a>] {
+        self.bindings.as_ref()
+    }
+
     pub(crate) fn into_parts(self) -> (C, B, Settings) {
         (self.call, self.bindings, self.settings)
     }

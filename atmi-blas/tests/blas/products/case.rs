@@ -111,14 +111,19 @@ impl Case {
         ]
     }
 
-    /// Runs it unpinned and with each instance that applies, and gives those.
-    pub fn check<T: Real>(&self, rt: &Runtime, place: Place) -> Result<Vec<Cut>> {
+    /// Runs it unpinned and with each instance that applies, as far as `wanted`, and gives those that apply.
+    pub fn check<T: Real>(
+        &self,
+        rt: &Runtime,
+        place: Place,
+        wanted: impl Fn(Option<Cut>) -> bool,
+    ) -> Result<Vec<Cut>> {
         let [a, b, c, expected] = self.operands::<T>();
         let (alpha, a, b, beta) =
             (T::from(self.alpha), a.on(rt)?.1, b.on(rt)?.1, T::from(self.beta));
         let cuts = gemm::task(alpha, &a, &b, beta, &c.on(rt)?.1).on(place).instances(rt)?;
         let mut results = Vec::new();
-        for cut in cuts.iter().copied().map(Some).chain([None]) {
+        for cut in cuts.iter().copied().map(Some).chain([None]).filter(|&cut| wanted(cut)) {
             let (buffer, c) = c.on(rt)?;
             let task = gemm::task(alpha, &a, &b, beta, &c).on(place);
             cut.into_iter().fold(task, |task, cut| task.pin(cut)).launch(rt)?;

@@ -3,6 +3,7 @@
 mod case;
 mod emulated;
 mod emulator;
+mod libraries;
 
 use atmi::family::{Outcome, Tuning};
 use atmi::{BackEnd, Builder, ErrorKind, Order, Place, Result, Runtime};
@@ -18,7 +19,7 @@ fn untuned() -> Builder {
 fn check_all<T: Real>(rt: &Runtime, place: Place, cases: &[Case]) -> Result<HashSet<Cut>> {
     let mut ran = HashSet::new();
     for case in cases {
-        ran.extend(case.check::<T>(rt, place)?);
+        ran.extend(case.check::<T>(rt, place, |_| true)?);
     }
     Ok(ran)
 }

@@ -8,12 +8,12 @@ use crate::runtime::Runtime;
 use crate::task::handle::Task;
 use std::time::Duration;
 
-/// One timing is of as many launches as take about this long, up to so many.
-const BATCH: Duration = Duration::from_millis(1);
-const MOST_LAUNCHES: u32 = 256;
+/// A timing is of as many launches as take a few milliseconds, up to this many.
+const MOST_LAUNCHES: u32 = 512;
+const FIRST_BATCH: Duration = Duration::from_millis(1);
 /// After its first timing, a candidate gets another in each round where its best time is within
-/// that factor of the leader's.
-const ROUNDS: [f64; 6] = [3.0, 1.5, 1.5, 1.2, 1.2, 1.2];
+/// that factor of the leader's. The second number is the round's milliseconds.
+const ROUNDS: [(f64, u64); 6] = [(2.0, 1), (1.5, 1), (1.3, 2), (1.2, 3), (1.1, 3), (1.1, 3)];
 
 /// What became of a candidate.
 #[derive(Clone, Debug)]
@@ -47,7 +47,7 @@ impl Contest<'_, '_> {
             if !self.pace.has_left(0.1) && (!times.is_empty() || self.pace.is_interrupted()) {
                 break;
             }
-            match self.check(index).and_then(|rough| self.time(index, rough)) {
+            match self.check(index).and_then(|rough| self.time(index, rough, FIRST_BATCH)) {
                 Ok(time) => times.extend(time.map(|time| (index, vec![time]))),
                 Err(error) => outcomes[index] = self.reject(error)?,
             }
@@ -56,13 +56,11 @@ impl Contest<'_, '_> {
 
         self.pace.begin("timing", ROUNDS.len());
         let best = |times: &[Duration]| times.iter().copied().min().unwrap_or(Duration::MAX);
-        for factor in ROUNDS {
+        for (factor, batch) in ROUNDS {
             let leader = times.iter().map(|(_, times)| best(times)).min().unwrap_or_default();
-            for (index, times) in &mut times {
-                if best(times).as_secs_f64() <= leader.as_secs_f64() * factor
-                    && self.pace.has_left(0.0)
-                {
-                    match self.time(*index, best(times)) {
+            for (index, times) in times.iter_mut().filter(|(_, times)| !times.is_empty()) {
+                if best(times) <= leader.mul_f64(factor) && self.pace.has_left(0.0) {
+                    match self.time(*index, best(times), Duration::from_millis(batch)) {
                         Ok(time) => times.extend(time),
                         Err(error) => {
                             (outcomes[*index], *times) = (self.reject(error)?, Vec::new())
@@ -83,15 +81,19 @@ impl Contest<'_, '_> {
         // The other launches of its batch have failed too, and need not be reported.
         while self.bench.wait_all().is_err() {}
         if error.kind() == ErrorKind::DeviceLost {
-            Err(error)
-        } else {
-            Ok(Outcome::Rejected(error))
+            return Err(error);
         }
+        self.reset().map(|()| Outcome::Rejected(error))
+    }
+
+    /// This also heals what a failed candidate has poisoned.
+    fn reset(&self) -> Result<()> {
+        self.outputs.iter().try_for_each(|output| output.reset(self.bench, self.place))
     }
 
     /// Gives a rough time, from a second launch: the first may start a library or fetch data.
     fn check(&self, index: usize) -> Result<Duration> {
-        self.outputs.iter().try_for_each(|output| output.reset(self.bench, self.place))?;
+        self.reset()?;
         (self.launch)(index, false)?.wait()?;
         for (number, output) in self.outputs.iter().enumerate() {
             output.compare(number, self.tolerance)?;
@@ -99,8 +101,8 @@ impl Contest<'_, '_> {
         batch(self.launch, index, 1)
     }
 
-    fn time(&mut self, index: usize, rough: Duration) -> Result<Option<Duration>> {
-        let launches = (BATCH.div_duration_f64(rough) as u32).clamp(1, MOST_LAUNCHES);
+    fn time(&mut self, index: usize, rough: Duration, total: Duration) -> Result<Option<Duration>> {
+        let launches = (total.div_duration_f64(rough) as u32).clamp(1, MOST_LAUNCHES);
         let Contest { pace, launch, .. } = self;
         pace.alone(rough * (launches + 1), || batch(*launch, index, launches))
     }

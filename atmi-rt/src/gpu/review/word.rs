@@ -1,5 +1,8 @@
 //! Compares the bytes of two buffers, allowing floats to differ by rounding.
 
+/// Bytes that are first compared as a whole. Each size of word divides this.
+const PART: usize = 4096;
+
 /// The unit in which elements are compared.
 #[derive(Clone, Copy)]
 pub struct Word {
@@ -32,11 +35,7 @@ impl Word {
     }
 
     fn bits(self, bytes: &[u8]) -> u128 {
-        match bytes[..self.size] {
-            [a, b, c, d] => u32::from_le_bytes([a, b, c, d]).into(),
-            [a, b, c, d, e, f, g, h] => u64::from_le_bytes([a, b, c, d, e, f, g, h]).into(),
-            ref bytes => bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u128::from(byte)),
-        }
+        bytes[..self.size].iter().rev().fold(0, |bits, &byte| bits << 8 | u128::from(byte))
     }
 
     fn float(self, bytes: &[u8]) -> Option<f64> {
@@ -70,19 +69,39 @@ impl Word {
             let middle = sizes.len().checked_sub(1)? / 2;
             Some(*sizes.select_nth_unstable_by(middle, f64::total_cmp).1)
         };
-        let differs = |&at: &usize| self.bits(&gpu[at..]) != self.bits(&cpu[at..]);
-        (0..cpu.len()).step_by(self.size).filter(differs).find(|&at| {
+        let differs = |&at: &usize| gpu[at..at + self.size] != cpu[at..at + self.size];
+        let usual = (self.kind == Kind::Float && self.size == element).then(|| median(0)).flatten();
+        let parts = (0..cpu.len()).step_by(PART).map(|start| start..cpu.len().min(start + PART));
+        let suspect = parts.filter(|part| {
+            let (gpu, cpu) = (&gpu[part.clone()], &cpu[part.clone()]);
+            gpu != cpu && !usual.is_some_and(|usual| self.are_near(gpu, cpu, usual, tolerance))
+        });
+        suspect.flat_map(|part| part.step_by(self.size)).filter(differs).find(|&at| {
             let Some((theirs, ours)) = self.float(&gpu[at..]).zip(self.float(&cpu[at..])) else {
                 return true;
             };
-            if ours.is_finite() && (theirs - ours).abs() <= tolerance * ours.abs() {
-                return false;
-            }
             let usual = *medians.entry(at % element).or_insert_with(|| median(at % element));
-            let allowed = tolerance * ours.abs().max(usual.unwrap_or(0.0));
-            let is_near = ours.is_finite() && (theirs - ours).abs() <= allowed;
-            !(is_near || theirs.is_nan() && ours.is_nan())
+            !(is_near(theirs, ours, usual.unwrap_or(0.0), tolerance)
+                || theirs.is_nan() && ours.is_nan())
         })
+    }
+
+    /// The same test for many floats at once, in a loop that is vectorised.
+    fn are_near(self, gpu: &[u8], cpu: &[u8], usual: f64, tolerance: f64) -> bool {
+        fn all<const N: usize>(
+            a: &[u8],
+            b: &[u8],
+            test: impl Fn([u8; N], [u8; N]) -> bool,
+        ) -> bool {
+            a.as_chunks().0.iter().zip(b.as_chunks().0).fold(true, |all, (&a, &b)| all & test(a, b))
+        }
+        let is_near = |theirs, ours| is_near(theirs, ours, usual, tolerance);
+        match self.size {
+            4 => all(gpu, cpu, |a, b| {
+                is_near(f32::from_le_bytes(a).into(), f32::from_le_bytes(b).into())
+            }),
+            _ => all(gpu, cpu, |a, b| is_near(f64::from_le_bytes(a), f64::from_le_bytes(b))),
+        }
     }
 
     pub fn show(self, bytes: &[u8]) -> String {
@@ -94,6 +113,11 @@ impl Word {
             _ => bits.to_string(),
         }
     }
+}
+
+#[inline]
+fn is_near(theirs: f64, ours: f64, usual: f64, tolerance: f64) -> bool {
+    ours.is_finite() & ((theirs - ours).abs() <= tolerance * ours.abs().max(usual))
 }
 
 #[cfg(test)]

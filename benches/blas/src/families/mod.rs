@@ -39,6 +39,7 @@ const SHAPES: [([usize; 3], &str); 20] = [
 ];
 
 /// One product on the GPU: cuBLAS, our fastest kernel, and our fastest that needs no NVRTC.
+/// Ours pack nothing, since here they would do so only once.
 pub fn gpu_gemm(options: &Options) -> Result<()> {
     let size = options.number("size", 4096, 1..=1 << 16)?;
     match options.text("bits").unwrap_or("32") {
@@ -53,7 +54,7 @@ fn gpu_gemm_for<T: Real>(size: usize) -> Result<()> {
     let problem = Problem::<T>::new(&rt, [size; 3], "")?;
     let ranking = problem.task().tune(&rt)?;
     let fastest = |is_built_in: bool| {
-        let suits = |cut: &Cut| matches!(cut, Cut::Tiled(Tiled { is_built_in: it, .. }) if *it == is_built_in);
+        let suits = |cut: &Cut| matches!(cut, Cut::Tiled(Tiled { is_built_in: it, packs: false, .. }) if *it == is_built_in);
         ranking
             .iter()
             .map(|candidate| candidate.cut)
@@ -74,10 +75,10 @@ fn gpu_gemm_for<T: Real>(size: usize) -> Result<()> {
     Ok(())
 }
 
-/// For each shape, the time of the chosen instance over that of the best, when the tuner has seen
-/// only a shape that is 6% smaller along each axis. With `tuned=same`, it sees the shape itself.
+/// For each shape, the time of the chosen instance over that of the best. With `tuned=smaller`,
+/// the tuner sees only a shape that is 6% smaller along each axis.
 pub fn choices(options: &Options) -> Result<()> {
-    let is_same = options.text("tuned") == Some("same");
+    let is_same = options.text("tuned") != Some("smaller");
     let (rt, untuned) = (Runtime::new()?, Runtime::builder().tuning(Tuning::Off).build()?);
     let mut worst = 1f64;
     println!("shape\tchosen/best\tuntuned/best\tbest in µs\tchosen\tbest");

@@ -9,6 +9,7 @@ mod contract;
 mod control;
 mod deferred;
 mod failure;
+mod families;
 mod grids;
 mod groups;
 mod matrices;

@@ -1,0 +1,132 @@
+//! A packed copy is kept while its source is unchanged.
+
+use crate::support::{cpu, fails};
+use atmi::family::{Device, Family, Instance, Launched, Sample, Sampled, Tuning};
+use atmi::{Buffer, ErrorKind, Order, Result, Runtime};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+/// `y = factor * x`, which its packing does.
+struct Scale;
+
+/// Counts the packings. Each packed copy holds a clone.
+type Counter = Arc<AtomicUsize>;
+
+#[atmi::kernel(cpu)]
+fn scale(factor: u32, counter: Counter, #[each] x: &u32, #[each] y: &mut u32, item: atmi::Item) {
+    assert_ne!(*x, 13, "an unlucky element");
+    counter.fetch_add(usize::from(item.index() == 0), Relaxed);
+    *y = factor * x;
+}
+
+impl Family for Scale {
+    const NAME: &'static str = "Scale";
+    type Arguments<'a> = (u32, &'a Buffer<u32>, &'a Buffer<u32>, &'a Counter);
+    type Shape = ();
+    type Cut = ();
+
+    fn shape(_: &Self::Arguments<'_>) {}
+
+    fn cuts() -> Vec<()> {
+        vec![()]
+    }
+
+    fn fits(_: (), device: &Device<'_>) -> bool {
+        device.gpu.is_none()
+    }
+
+    fn instance(
+        _: (),
+        arguments: &Self::Arguments<'_>,
+        instance: Instance<'_>,
+    ) -> Result<Launched> {
+        let &(factor, x, y, counter) = arguments;
+        let (packed, _) = instance.packed(x, factor, |instance| {
+            let packed = instance.runtime().zeroed(x.len())?;
+            let launched = instance.launch(scale::task(factor, counter.clone(), x, &packed))?;
+            Ok(((packed, counter.clone()), launched))
+        })?;
+        instance.launch(y.copy_from(&packed))
+    }
+
+    fn sample(_: (), mut sample: Sample<'_, Self>) -> Result<Sampled> {
+        let (x, y) = (sample.input(1, |_| 1)?, sample.output(1, |_| 0)?);
+        sample.run((2, &x, &y, &Counter::default()))
+    }
+}
+
+fn runtime() -> Result<Runtime> {
+    cpu(2).tuning(Tuning::Off).build()
+}
+
+/// Gives the first element of the result, and the packings so far.
+fn run(rt: &Runtime, factor: u32, x: &Buffer<u32>, counter: &Counter) -> Result<(u32, usize)> {
+    let y = rt.zeroed(x.len())?;
+    Scale::call((factor, x, &y, counter)).launch(rt)?;
+    Ok((y.read()?[0], counter.load(Relaxed)))
+}
+
+#[test]
+fn any_write_to_the_source_and_no_other_ends_a_copy() -> Result<()> {
+    let (rt, counter) = (runtime()?, &Counter::default());
+    let whole = rt.buffer(vec![1; 16]);
+    let (x, square) = (whole.slice(..8), whole.matrix(4, 4, Order::RowMajor)?);
+    assert_eq!(run(&rt, 2, &x, counter)?, (2, 1));
+    assert_eq!(run(&rt, 3, &x, counter)?, (3, 2));
+    assert_eq!(run(&rt, 2, &whole.slice(..8), counter)?, (2, 2));
+    assert_eq!(run(&rt, 2, &whole.slice(..4), counter)?, (2, 3));
+
+    whole.slice(8..).fill(9).launch(&rt)?;
+    square.view(2.., ..2).fill(9).launch(&rt)?;
+    drop(whole.read()?);
+    assert_eq!(run(&rt, 2, &x, counter)?, (2, 3));
+
+    whole.fill(2).launch(&rt)?;
+    assert_eq!(run(&rt, 2, &x, counter)?, (4, 4));
+    whole.slice(..1).write()?[0] = 3;
+    assert_eq!(run(&rt, 2, &x, counter)?, (6, 5));
+    square.view(.., ..1).fill(4).launch(&rt)?;
+    assert_eq!(run(&rt, 2, &x, counter)?, (8, 6));
+    assert_eq!(run(&rt, 2, &x, counter)?, (8, 6));
+    Ok(())
+}
+
+#[test]
+fn a_replay_packs_afresh_and_its_writes_count() -> Result<()> {
+    let (rt, counter) = (runtime()?, &Counter::default());
+    let (x, y) = (rt.buffer(vec![1; 4]), rt.zeroed(4)?);
+    let doubling = rt.record(|rt| {
+        Scale::call((2, &x, &y, counter)).launch(rt)?;
+        x.copy_from(&y).launch(rt).map(drop)
+    })?;
+    for expected in [2, 4, 8] {
+        assert_eq!(run(&rt, 2, &x, counter)?.0, expected);
+        doubling.replay(&rt)?;
+        assert_eq!(y.read()?[0], expected);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_copy_that_failed_is_not_kept() -> Result<()> {
+    let (rt, counter) = (runtime()?, &Counter::default());
+    let x = rt.buffer(vec![1, 13]);
+    for packings in [1, 2] {
+        fails(run(&rt, 2, &x, counter), ErrorKind::Panicked, &["unlucky"]);
+        assert_eq!(counter.load(Relaxed), packings);
+    }
+    Ok(())
+}
+
+#[test]
+fn copies_are_few_and_go_with_their_source() -> Result<()> {
+    let (rt, counter) = (runtime()?, &Counter::default());
+    let x = rt.buffer(vec![1]);
+    (0..300).try_for_each(|factor| run(&rt, factor, &x, counter).map(drop))?;
+    rt.wait_all()?;
+    assert_eq!(Arc::strong_count(counter), 1 + 256);
+    drop(x);
+    rt.wait_all()?;
+    assert_eq!(Arc::strong_count(counter), 1);
+    Ok(())
+}
