@@ -36,7 +36,7 @@ fn covariance(row: usize, column: usize) -> f64 {
 }
 
 #[atmi::kernel(cpu)]
-fn fill(top: usize, left: usize, #[out] mut tile: MatrixMut<f64>) {
+pub fn fill(top: usize, left: usize, #[out] mut tile: MatrixMut<f64>) {
     for column in 0..tile.columns() {
         for (row, element) in tile.column_mut(column).iter_mut().enumerate() {
             *element = covariance(top + row, left + column);
@@ -45,7 +45,7 @@ fn fill(top: usize, left: usize, #[out] mut tile: MatrixMut<f64>) {
 }
 
 /// The largest error in a row of `L Lᵀ`.
-fn error_in_row(factor: &atmi::Tiles<f64>, row: usize) -> atmi::Result<f64> {
+pub fn error_in_row(factor: &atmi::Tiles<f64>, row: usize) -> atmi::Result<f64> {
     let [side, _] = factor.tile_size();
     let mut product = vec![0.0; row + 1];
     for ((i, j), tile) in factor.iter().filter(|&((i, _), _)| i <= row / side) {

@@ -32,7 +32,7 @@ fn element(i: usize, j: usize) -> f32 {
     ((i * 7 + j * 3 + i * j / 5) % 5) as f32 - 2.0
 }
 
-fn matrix<T: Real>(rt: &Runtime, rows: usize, columns: usize) -> Result<Matrix<T>> {
+pub fn matrix<T: Real>(rt: &Runtime, rows: usize, columns: usize) -> Result<Matrix<T>> {
     let buffer = rt.zeroed(rows.saturating_mul(columns))?;
     for (index, at) in buffer.write()?.iter_mut().enumerate() {
         *at = element(index % rows, index / rows).into();
@@ -70,7 +70,7 @@ fn print(Candidate { cut, outcome, .. }: &Candidate<Cut>, operations: f64) {
 }
 
 /// Compares `c x` with `a (b x)`, which takes far fewer steps than the product.
-fn check<T: Real>(c: &Matrix<T>, k: usize) -> Result<()> {
+pub fn check<T: Real>(c: &Matrix<T>, k: usize) -> Result<()> {
     let (c, x) = (c.read()?, |j: usize| (j % 11 + 1) as f64);
     let times_x = |row: &dyn Fn(usize) -> f64| (0..c.columns()).map(|j| row(j) * x(j)).sum::<f64>();
     let bx = Vec::from_iter((0..k).map(|p| times_x(&|j| element(p, j).into())));
