@@ -154,6 +154,8 @@ impl Model {
         self.weighed += 1;
         let (now, times) = (self.weighed, advice.costs.map(|cost| cost.time));
         let (home, aged_at) = self.with_loop(key, |it| {
+            // A task that strays runs on a GPU either way.
+            let cpu = if advice.strays[0] { it.paced(cpu, cpu).max(cpu) } else { cpu };
             let costs = [cpu + task.from_gpus, it.paced(gpu, ISSUE + task.uploads + wait) + unseen];
             it.add(
                 now,
