@@ -82,6 +82,8 @@ pub struct Function {
     pub max_local_bytes: usize,
     /// Whether the back end hands it the grid's offset.
     pub sees_offset: bool,
+    /// Along each axis, the work-groups of a grid are a multiple of this.
+    pub cluster: [u8; 3],
 }
 
 /// A point in a queue, reached when everything before it in that queue has ended.

@@ -91,6 +91,8 @@ pub unsafe fn function(
         max_group_items: attribute(sys::FUNCTION_MAX_THREADS_PER_BLOCK)?,
         max_local_bytes: attribute(dynamic)?,
         sees_offset: false,
+        cluster: sys::FUNCTION_REQUIRED_CLUSTER
+            .map(|axis| attribute(axis).unwrap_or(0).max(1) as u8),
     })
 }
 

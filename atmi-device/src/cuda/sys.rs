@@ -51,6 +51,8 @@ pub const DEVICE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: c_int = 97;
 pub const FUNCTION_MAX_THREADS_PER_BLOCK: c_int = 0;
 pub const FUNCTION_SHARED_SIZE_BYTES: c_int = 1;
 pub const FUNCTION_MAX_DYNAMIC_SHARED_SIZE_BYTES: c_int = 8;
+/// Since CUDA 11.8.
+pub const FUNCTION_REQUIRED_CLUSTER: [c_int; 3] = [11, 12, 13];
 
 pub const POINTER_TYPE_ORDINAL_START_AND_SIZE: [c_int; 4] = [2, 9, 11, 12];
 pub const MEMORY_TYPE_DEVICE: c_uint = 2;

@@ -71,6 +71,7 @@ impl Entry {
             max_group_items: self.max_group_items,
             max_local_bytes: self.max_local_bytes.saturating_sub(*group_segment_size as usize),
             sees_offset: has_offset && !is_hip,
+            cluster: [1; 3],
         }
     }
 

@@ -8,6 +8,8 @@ use super::views::Views;
 use super::workspace::{Allocation, Workspace};
 use crate::error::{Error, Result};
 use crate::gpu::Gpu;
+use crate::gpu::review::Exposure;
+use crate::task::kernel::Kernel;
 use crate::task::run::Job;
 use atmi_device::{HostCall, HostQueue};
 use parking_lot::Mutex;
@@ -23,6 +25,11 @@ thread_local!(static CALLING: Cell<bool> = const { Cell::new(false) });
 /// Whether this thread is inside a host function, and so holds up a GPU's queues.
 pub fn is_calling() -> bool {
     CALLING.get()
+}
+
+/// Whether a task hands its buffer to code that cannot be told of a failure later.
+pub fn is_export(kernel: &Kernel) -> bool {
+    std::ptr::eq(kernel, &super::export::EXPORT)
 }
 
 /// What the back end keeps for us with each stream.
@@ -51,7 +58,7 @@ pub enum Progress {
 }
 
 /// The executor's side of a call.
-pub struct Receipt(Arc<Mutex<Option<Returned>>>);
+pub struct Receipt(Arc<(Exposure, Mutex<Option<Returned>>)>);
 
 impl Receipt {
     /// Binds implementation number `index` of a task.
@@ -59,26 +66,37 @@ impl Receipt {
     /// # Safety
     ///
     /// The call is made or dropped while `gpu` lives.
-    pub unsafe fn new(gpu: &Gpu, job: &Job<'_>, index: usize, views: Views) -> (Receipt, HostCall) {
+    pub unsafe fn new(
+        gpu: &Gpu,
+        job: &Job<'_>,
+        (index, views): (usize, Views),
+        exposure: Exposure,
+    ) -> (Receipt, HostCall) {
         // SAFETY: the caller's promise.
         let gpu = unsafe { &*std::ptr::from_ref(gpu) };
         let (function, name, grid) = (job.bind(index), job.kernel().name.clone(), *job.grid());
-        let returned = Arc::new(Mutex::new(None));
-        let receipt = Receipt(returned.clone());
+        let shared = Arc::new((exposure, Mutex::new(None)));
+        let receipt = Receipt(shared.clone());
         let call = move |HostQueue { stream, kept }: HostQueue<'_>| {
             let kept = kept.get_or_insert_with(|| Box::<Kept>::default()).downcast_mut();
             let Kept { states, workspace, pool } = kept.expect("only this keeps anything there");
             let (grid, reports) = (&grid, Vec::new());
             let mut queue = Queue { stream, gpu, grid, states, workspace, pool, reports };
-            let outcome = as_kernel(&name, || function(&mut queue, &views));
+            let (exposure, returned) = &*shared;
+            let outcome = exposure.guard(|| as_kernel(&name, || function(&mut queue, &views)));
             let (reports, outgrown) = (queue.reports, queue.workspace.end_call());
             *returned.lock() = Some(Returned { outcome, reports, outgrown });
         };
         (receipt, Box::new(call))
     }
 
+    /// Notes that the call will not be made.
+    pub fn withdraw(&self, cause: &Error) {
+        self.0.0.fail(cause);
+    }
+
     pub fn progress(&self) -> Progress {
-        match &*self.0.lock() {
+        match &*self.0.1.lock() {
             None => Progress::Calling,
             Some(it) if it.reports.is_empty() && it.outgrown.is_empty() => Progress::Known,
             Some(_) => Progress::Running,
@@ -91,7 +109,9 @@ impl Receipt {
     ///
     /// Its work has ended, or its progress is [`Progress::Known`].
     pub unsafe fn read(self, kernel: &str, matters: bool) -> Result<()> {
-        let Some(Returned { outcome, reports, .. }) = self.0.lock().take() else { return Ok(()) };
+        let (exposure, returned) = &*self.0;
+        exposure.settle();
+        let Some(Returned { outcome, reports, .. }) = returned.lock().take() else { return Ok(()) };
         reports.into_iter().fold(outcome, |outcome, report| {
             let matters = matters && outcome.is_ok();
             // SAFETY: the caller's promise, since a call with a report is not known early.

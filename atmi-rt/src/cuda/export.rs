@@ -32,7 +32,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 static CUDA: [GpuCode; 1] = [GpuCode::host("cuda", |_| Ok(()))];
-static EXPORT: Kernel = Kernel::new("export", &["self"], false, &CUDA);
+pub(super) static EXPORT: Kernel = Kernel::new("export", &["self"], false, &CUDA);
 static RETURN: Kernel = Kernel::new("end of export", &["self"], false, &CUDA);
 
 /// The end of the other library's work, and the memory that it used.

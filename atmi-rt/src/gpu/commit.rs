@@ -49,6 +49,9 @@ impl<'a> Pipeline<'a> {
             review.unsettled = Some(Ok(()));
             review.behind.push(mark);
         }
+        if work.review.is_some() && !matches!(way, Way::Host(_)) {
+            self.gpu.fallout.lock().start_afresh();
+        }
 
         work.workspace = provisions.workspace.take();
         let prepared = provisions.complete(engine, self, &job, &mut after).and_then(|()| {
@@ -153,8 +156,9 @@ impl<'a> Pipeline<'a> {
         work: &mut Work<'_>,
     ) -> Action {
         let views = Views::new(job.record.operands(), addresses, geometries);
+        let exposure = self.gpu.fallout.lock().exposure(job);
         // SAFETY: the relay's threads end with the pipeline.
-        let (receipt, call) = unsafe { Receipt::new(self.gpu, job, index, views) };
+        let (receipt, call) = unsafe { Receipt::new(self.gpu, job, (index, views), exposure) };
         work.review.get_or_insert_default().receipt = Some(receipt);
         Action::Host(Some(call))
     }

@@ -10,7 +10,7 @@ use super::pipeline::Mark;
 use super::place::{self, Way};
 use super::placement::{Choice, Refused, Sketch};
 use super::review;
-use crate::cuda::call::Progress;
+use crate::cuda::call::{Progress, is_export};
 use crate::error::{Error, Result};
 use crate::place::Place;
 use crate::sched::Id;
@@ -221,7 +221,7 @@ impl<'a> Desk<'a> {
                 return Ok(Verdict::After(earlier));
             }
             if station.pipeline.is_doubtful(mark)
-                && !review::may_follow_doubt(engine, way.is_rust())
+                && !review::may_follow_doubt(engine, way.is_rust() && !is_export(job.kernel()))
             {
                 match station.pipeline.clear_doubt(mark) {
                     Progress::Calling => return Ok(Verdict::Undecided),

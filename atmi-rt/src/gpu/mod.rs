@@ -45,6 +45,7 @@ pub struct Gpu {
     trimming: Mutex<()>,
     pub movers: staging::Movers,
     channels: Mutex<Vec<staging::Channel>>,
+    fallout: Mutex<review::Fallout>,
     loss: OnceLock<Error>,
     /// A transfer has found it lost, which the executor may not have yet.
     is_broken: AtomicBool,
@@ -71,6 +72,7 @@ impl Gpu {
             trimming,
             movers,
             channels,
+            fallout: Mutex::default(),
             loss,
             is_broken,
         }

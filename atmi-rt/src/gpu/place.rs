@@ -51,6 +51,7 @@ const SIMULATED: Code = Code {
         max_group_items: 1024,
         max_local_bytes: 227 << 10,
         sees_offset: false,
+        cluster: [1; 3],
     },
     layout: Vec::new(),
     required_group: None,
@@ -193,6 +194,10 @@ pub fn fit(gpu: &Gpu, code: &Code, extras: &Extras, traits: Traits) -> Result<Gr
             "its grid is {:?}, in {groups:?} groups, and the limits are {:?} items and {:?} groups",
             grid.size, info.max_grid, info.max_groups
         ));
+    }
+    let cluster = function.cluster;
+    if cluster != [1; 3] && (0..3).any(|axis| groups[axis] % usize::from(cluster[axis]) != 0) {
+        return Err(format!("its {groups:?} groups are not whole clusters of {cluster:?}"));
     }
     if extras.local_bytes > function.max_local_bytes {
         let (asked, most) = (extras.local_bytes, function.max_local_bytes);

@@ -158,6 +158,9 @@ impl<'a> Work<'a> {
     /// Settles its task, unless that is left to its review.
     pub fn note_issued(&mut self, outcome: crate::Result<()>) {
         let unsettled = self.is_unsettled();
+        if let (Err(cause), Some(review)) = (&outcome, &self.review) {
+            review.receipt.iter().for_each(|receipt| receipt.withdraw(cause));
+        }
         match (&mut self.owner, &mut self.review) {
             (_, Some(review)) if unsettled || outcome.is_ok() => review.unsettled = Some(outcome),
             (Owner::Executor(job), _) => job.settle(outcome),

@@ -9,7 +9,9 @@
 //!    retired first, so it then finds exactly the poison that a serial run would have left.
 //! 3. A host function that asks for no report has its outcome when it returns. For a task that
 //!    waits under rule 1, it is settled then, after its doubtful predecessors, and the doubt is over.
+//! 4. A host function is not called if those before it have already doomed it. See `fallout`.
 
+mod fallout;
 mod format;
 mod report;
 mod verify;
@@ -21,6 +23,7 @@ use crate::cuda::call::Receipt;
 use crate::engine::Engine;
 use crate::error::Result;
 use crate::task::run::Job;
+pub use fallout::{Exposure, Fallout};
 pub use report::{Report, Reporting};
 pub use verify::Expected;
 pub use word::Word;

@@ -4,9 +4,11 @@ use crate::driver::{GPU, Outcome, values};
 use crate::kernels::*;
 use atmi::cuda::Queue;
 use atmi::{ErrorKind, Runtime};
+use std::sync::atomic::Ordering::SeqCst;
 
 on_both_drivers!(
     dependents_fail_with_the_first_cause,
+    only_the_doomed_followers_are_not_called,
     a_wait_is_an_error,
     reports_start_as_zeros_and_the_first_failure_is_the_cause,
     random_programs_agree_with_a_serial_run,
@@ -38,6 +40,32 @@ fn dependents_fail_with_the_first_cause(rt: &Runtime) -> Outcome {
         }
         assert_eq!(values(&y).unwrap_err().to_string(), text);
         assert_eq!([values(&index)?, values(&other)?], [[2; 4]; 2]);
+    }
+    Ok(())
+}
+
+fn only_the_doomed_followers_are_not_called(rt: &Runtime) -> Outcome {
+    for is_cancelled in [false, true] {
+        let ([x, y, z], (start, started)) =
+            ([(); 3].map(|()| rt.buffer(vec![1; 4])), rt.promise()?);
+        let (doomed_calls, spared_calls) = (counter(), counter());
+        // All are queued together, once this is.
+        fill::task(2, &x).after(&started).on(GPU).launch(rt)?;
+        let first = doomed::launch(rt, Fate::Error, WILD, &x.slice(0..3))?;
+        is_cancelled.then(|| first.cancel());
+        copy::task(&x, &y).on(GPU).launch(rt)?;
+        let doomed = [
+            count::launch(rt, doomed_calls, &y)?,
+            count::task(doomed_calls, &z).after(&first).launch(rt)?,
+        ];
+        count::launch(rt, spared_calls, &x.slice(3..4))?;
+        fill::task(5, &y).on(GPU).launch(rt)?;
+        count::launch(rt, spared_calls, &y)?;
+        start.complete(());
+        assert!(doomed.into_iter().all(|task| task.wait().is_err()));
+        rt.wait_all()?;
+        assert_eq!((doomed_calls.load(SeqCst), spared_calls.load(SeqCst)), (0, 2));
+        assert_eq!(values(&y)?, [5; 4]);
     }
     Ok(())
 }

@@ -121,3 +121,24 @@ fn cusolvers_info_fails_the_task() {
         Ok(())
     });
 }
+
+/// The driver would refuse it on a relay thread, where that loses the device.
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn a_partial_cluster_fails_only_its_task() {
+    run(|rt| {
+        let ptx = b".version 7.8\n.target sm_90\n.address_size 64\n\
+                    .visible .entry pairs() .explicitcluster .reqnctapercluster 2, 1, 1 { ret; }";
+        // SAFETY: It does nothing.
+        let pairs = unsafe {
+            let module = rt.load_module_bytes(ptx)?;
+            atmi::AssembledKernel::builder("pairs", &[]).gpu("ptx", &module, "pairs").build()?
+        };
+        let launch = |groups: usize| pairs.task(&[]).grid(groups).group(1).launch(rt);
+        (0..300).try_for_each(|_| launch(4).map(drop))?;
+        let partial = launch(3)?;
+        launch(2)?.wait()?;
+        assert!(partial.wait().unwrap_err().to_string().contains("whole clusters of [2, 1, 1]"));
+        Ok(())
+    });
+}
