@@ -6,12 +6,15 @@ use atmi_blas_cpu::{MatMut, MatRef};
 
 /// The least work of a part, in multiplications. It takes some 10 µs.
 const LEAST_WORK: usize = 1 << 18;
+/// With this much for each, a core gets up to `SHARES` parts, so that a slow one can get fewer.
+const AMPLE_WORK: usize = 1 << 25;
+const SHARES: usize = 4;
 /// Multiplications that take as long as fetching one element.
 const FETCH: usize = 8;
 /// Bytes. A cut between rows falls on a cache line, and on the end of a vector.
 const LINE: usize = 64;
-/// The columns that faer's kernels make at once.
-const COLUMNS: usize = 4;
+/// The columns that a kernel makes at once.
+const COLUMNS: usize = 8;
 
 pub fn view<T: Real>(matrix: MatrixRef<'_, T>) -> MatRef<'_, T> {
     let [down, across] = matrix.strides().map(usize::cast_signed);
@@ -40,7 +43,23 @@ pub fn gemm<T: Real>(
     let (m, n, k) = (c.nrows(), c.ncols(), a.ncols());
     assert_eq!((a.nrows(), b.nrows(), b.ncols()), (m, k, n));
     let work = (m * n).saturating_mul(k).saturating_add(FETCH * (m * k + k * n + m * n));
-    let parts = (work / LEAST_WORK).clamp(1, atmi::join_width());
+    let parts = match (work / LEAST_WORK).clamp(1, atmi::join_width()) {
+        1 => 1,
+        cores => cores * (work / cores / AMPLE_WORK).clamp(1, SHARES),
+    };
+    in_parts(parts, alpha, a, b, beta, c);
+}
+
+/// The same, in up to so many parts.
+pub fn in_parts<T: Real>(
+    parts: usize,
+    alpha: T,
+    a: MatRef<'_, T>,
+    b: MatRef<'_, T>,
+    beta: T,
+    c: MatMut<'_, T>,
+) {
+    // The kernels are quickest for a result in column order.
     if c.row_stride() <= c.col_stride() {
         spread(parts, alpha, a, b, beta, c);
     } else {

@@ -1,8 +1,8 @@
 //! The kernels of a tiled Cholesky factorisation, one for each kind of [`Step`](crate::Step).
 //!
-//! Each is one call of faer on one core, or of cuBLAS or cuSOLVER. Tiles may be in either order.
+//! Each runs on one core, or is a call of cuBLAS or cuSOLVER. Tiles may be in either order.
 
-use crate::host::{view, view_mut};
+use crate::host::{in_parts, view, view_mut};
 use crate::{NotPositiveDefinite, Real, cuda};
 use atmi::{MatrixMut, MatrixRef};
 
@@ -46,5 +46,5 @@ pub fn syrk<T: Real>(a: MatrixRef<T>, c: MatrixMut<T>) {
     requires = c.extents() == [a.rows(), b.rows()] && a.columns() == b.columns(),
 )]
 pub fn gemm<T: Real>(a: MatrixRef<T>, b: MatrixRef<T>, c: MatrixMut<T>) {
-    T::gemm(T::from(-1.0), view(a), view(b).transpose(), T::from(1.0), view_mut(c));
+    in_parts(1, T::from(-1.0), view(a), view(b).transpose(), T::from(1.0), view_mut(c));
 }

@@ -1,7 +1,12 @@
-//! The routines of [`faer`] that `atmi-blas` calls, each on one thread.
+//! The CPU's routines for `atmi-blas`, each on one thread. Most are [`faer`]'s.
 //!
 //! faer is generic, and slow to compile. Nothing here is, so it is compiled once, in this crate,
 //! whatever else changes.
+
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+#[cfg(test)]
+mod tests;
 
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{
@@ -88,11 +93,15 @@ macro_rules! routines {
                 beta: Self,
                 mut c: MatMut<'_, Self>,
             ) {
+                let (a, b) = if alpha == 0.0 { (a.subcols(0, 0), b.subrows(0, 0)) } else { (a, b) };
+                #[cfg(target_arch = "x86_64")]
+                if avx512::applies(a, c.rb()) {
+                    return avx512::gemm(alpha, a, b, beta, c);
+                }
                 if beta != 0.0 && beta != 1.0 {
                     faer::zip!(c.rb_mut()).for_each(|faer::unzip!(c)| *c *= beta);
                 }
                 let accumulate = if beta == 0.0 { Accum::Replace } else { Accum::Add };
-                let (a, b) = if alpha == 0.0 { (a.subcols(0, 0), b.subrows(0, 0)) } else { (a, b) };
                 matmul(c, accumulate, a, b, alpha, Par::Seq);
             }
         }
