@@ -4,3 +4,4 @@ mod cholesky;
 mod examples;
 mod products;
 mod stand_in;
+mod templates;

@@ -11,7 +11,7 @@ use crate::runtime::Runtime;
 use crate::task::call::{Binding, Call};
 use crate::task::event::Event;
 use crate::task::handle::Task;
-use crate::task::kernel::Kernel;
+use crate::task::kernel::{Kernel, OnGpu};
 use crate::task::launch::Launch;
 use crate::task::submit::Manner;
 use std::sync::Arc;
@@ -95,8 +95,7 @@ impl<'a> Instance<'a> {
     ) -> Result<Launched> {
         let mut task = task.on(self.place);
         if let Some(code) = self.code {
-            task = task.asking(|request| request.using = None);
-            task = task.with(|extras| extras.kernel = Some(code));
+            task = with_code(task, code);
         }
         let Instance { runtime, place, options, gather, .. } = self;
         // Where placement has settled on the CPU, the other devices need no task.
@@ -109,6 +108,22 @@ impl<'a> Instance<'a> {
             Some(gather) => gather.add(runtime, task),
         }
     }
+}
+
+/// Replaces the task's GPU code.
+#[inline(never)]
+fn with_code<'t, C: Call, B: AsRef<[Binding<'t>]>>(
+    task: Launch<'t, C, B>,
+    code: Arc<Kernel>,
+) -> Launch<'t, C, B> {
+    let kernel = task.kernel();
+    if let OnGpu::Embedded(codes) = kernel.on_gpu
+        && codes.iter().any(|code| !code.constants.is_empty())
+    {
+        let error = kernel.refusal("a family's source cannot take its `#[constant]`; pass a value");
+        return task.refuse(error);
+    }
+    task.asking(|request| request.using = None).with(|extras| extras.kernel = Some(code))
 }
 
 impl Gather<'_> {

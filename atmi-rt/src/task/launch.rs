@@ -52,6 +52,10 @@ impl<'a, C: Call, B: AsRef<[Binding<'a>]>> Launch<'a, C, B> {
         self.bindings.as_ref()
     }
 
+    pub(crate) fn kernel(&self) -> &super::kernel::Kernel {
+        self.call.kernel()
+    }
+
     pub(crate) fn into_parts(self) -> (C, B, Settings) {
         (self.call, self.bindings, self.settings)
     }

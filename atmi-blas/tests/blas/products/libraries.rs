@@ -2,13 +2,10 @@
 
 use super::case::cases;
 use crate::stand_in;
+use crate::templates::NVRTC;
 use atmi::family::Tuning;
 use atmi::{BackEnd, ErrorKind, Order, Place, Result, Runtime};
 use atmi_blas::{Cut, Tile, Tiled, gemm};
-
-/// Where scripts/test installs it.
-const NVRTC: &str =
-    concat!(env!("CARGO_MANIFEST_DIR"), "/../target/tools/nvrtc/lib/libnvrtc.so.13");
 
 #[test]
 #[ignore = "needs an NVIDIA GPU"]

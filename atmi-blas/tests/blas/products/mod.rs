@@ -10,6 +10,7 @@ use atmi::{BackEnd, Builder, ErrorKind, Order, Place, Result, Runtime};
 use atmi_blas::{Cut, Real, Tile, Tiled, gemm, gemv};
 use case::{Case, cases};
 use std::collections::HashSet;
+use std::time::{Duration, Instant};
 
 fn untuned() -> Builder {
     Runtime::builder().workers(2).tuning(Tuning::Off)
@@ -103,7 +104,7 @@ fn on_nvidia<T: Real>() -> Result<()> {
     let folder = concat!(env!("CARGO_TARGET_TMPDIR"), "/cache");
     let rt =
         Runtime::builder().back_ends(&[BackEnd::Cuda]).tuning(Tuning::Cached).cache_folder(folder);
-    let rt = rt.tuning_budget(std::time::Duration::from_secs(600)).build()?;
+    let rt = rt.tuning_budget(Duration::from_secs(600)).build()?;
     let matrix = |order| rt.zeroed::<T>(16)?.matrix(4, 4, order);
     let orders = [Order::ColumnMajor, Order::RowMajor];
     for (a, b) in orders.into_iter().flat_map(|a| orders.map(|b| (a, b))) {
@@ -131,4 +132,29 @@ fn f32_on_nvidia() -> Result<()> {
 #[ignore = "needs an NVIDIA GPU"]
 fn f64_on_nvidia() -> Result<()> {
     on_nvidia::<f64>()
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn a_loop_on_nvidia_is_placed_there_and_tuned_in_the_background() -> Result<()> {
+    let folder = tempfile::tempdir().unwrap();
+    let rt = Runtime::builder().tuning(Tuning::Background).cache_folder(folder.path()).build()?;
+    let matrix = || rt.buffer(vec![1.0f32; 1 << 20]).matrix(1024, 1024, Order::RowMajor);
+    let (a, c, start, mut launches) = (matrix()?, matrix()?, Instant::now(), 0);
+    let (product, mut longest) = (|| gemm::task(1.0 / 1024.0, &a, &a, 1.0, &c), Duration::ZERO);
+    while !product().on(Place::Gpu(0)).choices(&rt)?[0].is_tuned {
+        assert!(start.elapsed() < Duration::from_secs(120), "it was never tuned");
+        let before = Instant::now();
+        let task = product().launch(&rt)?;
+        (longest, launches) = (longest.max(before.elapsed()), launches + 1);
+        task.wait()?;
+    }
+    println!(
+        "tuned after {:?}; the longest of {launches} launches took {longest:?}",
+        start.elapsed()
+    );
+    product().launch(&rt)?;
+    assert_eq!(c.read()?[(1023, 5)], launches as f32 + 2.0);
+    assert!(rt.counts().gpus[0] > launches / 2);
+    Ok(())
 }

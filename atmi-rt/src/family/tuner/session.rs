@@ -109,6 +109,9 @@ fn run<F: Family>(
     let (tuner, device) = (&engine.tuner, Device::at(engine, place));
     let roster = tuner.picks.roster::<F>(&device);
     let mut entrants = roster.lineup::<F>(shape, &device);
+    if entrants.is_empty() {
+        return Ok(Vec::new());
+    }
     let outcomes = compile::<F>(engine, &entrants, shape, &device, &pace);
     let mut are_late = outcomes.iter().map(Option::is_none);
     let late = Vec::from_iter(entrants.extract_if(.., |_| are_late.next() == Some(true)));
