@@ -1,6 +1,7 @@
 //! The executor's loop. It owns each task that may run on a GPU, from its launch to its end.
 
 use super::code::Catalogue;
+use super::convoy::Convoys;
 use super::executor::{Message, Postman};
 use super::judge::Verdict;
 use super::line::Line;
@@ -28,7 +29,7 @@ const BATCH: usize = 16;
 const SHORT_NAP: Duration = Duration::from_micros(100);
 
 /// How many tasks ahead their records are fetched. A launcher wrote them on another core.
-const PREFETCH: usize = 4;
+pub const PREFETCH: usize = 4;
 const RECORD_BYTES: usize = 448;
 
 pub enum Stage {
@@ -49,7 +50,8 @@ pub struct Station<'a> {
     pub pipeline: Pipeline<'a>,
     pub supplies: Supplies,
     /// Tasks that must run here, or wait for room here.
-    line: Line,
+    pub line: Line,
+    pub convoys: Convoys,
 }
 
 impl Station<'_> {
@@ -78,6 +80,7 @@ impl<'a> Desk<'a> {
             pipeline: Pipeline::new(engine, gpu),
             supplies: Supplies::default(),
             line: Line::default(),
+            convoys: Convoys::default(),
         };
         let (ready, undecided, catalogue) = Default::default();
         let (placer, model) = Placer::new(engine);
@@ -98,6 +101,7 @@ impl<'a> Desk<'a> {
 
     pub fn serve(mut self, inbox: &Receiver<Message>, busy: &AtomicBool) {
         let (mut patience, mut polled, mut mail) = (None, Instant::now(), None);
+        let mut nudged = polled;
         loop {
             let mut active = false;
             for message in mail.take().into_iter().chain(inbox.try_iter()).take(16 * BATCH) {
@@ -126,6 +130,14 @@ impl<'a> Desk<'a> {
             } else if let patience = patience.get_or_insert_with(Patience::new)
                 && !patience.spin(SPIN)
             {
+                if let Some(last) = self.stations.iter().find_map(|s| s.pipeline.about_to_drain()) {
+                    if now > nudged + SPIN {
+                        self.engine.pool.wakers.nudge(last);
+                        nudged = now;
+                    }
+                    std::thread::yield_now();
+                    continue;
+                }
                 mail = if in_flight {
                     let naps = self.stations.iter().filter_map(|station| station.pipeline.nap());
                     inbox.recv_timeout(naps.fold(patience.nap(), Duration::min)).ok()
@@ -176,6 +188,26 @@ impl<'a> Desk<'a> {
         is_unplaced.then(|| unsafe { self.engine.pool.log.slots.owned(id) })
     }
 
+    #[inline]
+    pub fn prefetch(&self, id: Option<Id>) {
+        if let Some(record) = id.and_then(|id| self.unplaced(id)).map(Taken::entry) {
+            (0..RECORD_BYTES).step_by(64).for_each(|at| prefetch_write(record.wrapping_add(at)));
+        }
+    }
+
+    #[inline(always)]
+    pub fn note_queued(&mut self, id: Id, gpu: usize, mark: Mark) {
+        let was = self.tasks.insert(id, Stage::Queued(gpu, mark));
+        self.release_followers(was);
+    }
+
+    #[inline(always)]
+    fn release_followers(&mut self, was: Option<Stage>) {
+        if let Some(Stage::Unplaced(Unplaced { followers, .. })) = was {
+            followers.iter().for_each(|&follower| self.make_ready(follower));
+        }
+    }
+
     fn close(self) {
         let unplaced = self.tasks.iter().filter_map(|(id, _)| self.unplaced(id));
         unplaced.for_each(|task| self.engine.pool.admit(task));
@@ -183,22 +215,24 @@ impl<'a> Desk<'a> {
 
     /// Places tasks until a GPU has enough to issue. True if any task moved on.
     fn place_some(&mut self) -> bool {
-        let (mut moved, mut may_decide) = (false, true);
+        let (mut moved, mut may_decide, mut may_send) = (false, true, true);
         for _ in 0..64 * BATCH {
+            for gpu in (0..self.stations.len()).filter(|_| may_send) {
+                moved |= self.send_convoy(gpu);
+            }
             if self.stations.iter().any(|station| station.pipeline.has_looked_ahead()) {
                 break;
             }
-            let lines =
-                self.stations.iter_mut().filter(|station| station.has_room()).map(|s| &mut s.line);
-            let lines =
-                lines.chain([&mut self.ready]).chain(may_decide.then_some(&mut self.undecided));
-            let Some(line) = lines.max_by_key(|line| line.peek()) else { break };
+            let served =
+                self.stations.iter_mut().filter(|s| s.has_room() && s.convoys.allowance > 0);
+            let lines = served.map(|s| (&mut s.line, Some(&mut s.convoys.allowance)));
+            let free =
+                [&mut self.ready].into_iter().chain(may_decide.then_some(&mut self.undecided));
+            let first = lines.chain(free.map(|line| (line, None))).max_by_key(|it| it.0.peek());
+            let Some((line, allowance)) = first else { break };
             let (Some(id), upcoming) = (line.pop(), line.upcoming(PREFETCH)) else { break };
-            if let Some(record) = upcoming.and_then(|id| self.unplaced(id)).map(Taken::entry) {
-                (0..RECORD_BYTES)
-                    .step_by(64)
-                    .for_each(|at| prefetch_write(record.wrapping_add(at)));
-            }
+            may_send = allowance.is_some_and(|left| std::mem::replace(left, *left - 1) == 1);
+            self.prefetch(upcoming);
             let undecided = !self.examine(id);
             may_decide &= !undecided;
             moved |= !undecided;
@@ -280,9 +314,7 @@ impl<'a> Desk<'a> {
                 return decided;
             }
         };
-        if let Some(Stage::Unplaced(Unplaced { followers, .. })) = was {
-            followers.into_iter().for_each(|follower| self.make_ready(follower));
-        }
+        self.release_followers(was);
         true
     }
 }

@@ -40,6 +40,11 @@ impl Line {
         self.plain.len() + self.others.len()
     }
 
+    /// How many tasks [`upcoming`](Self::upcoming) is sure of.
+    pub fn in_order(&self) -> usize {
+        if self.others.is_empty() { self.plain.len() } else { 0 }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.peek().is_none()
     }

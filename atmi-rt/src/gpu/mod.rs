@@ -3,6 +3,7 @@
 pub mod arguments;
 pub mod code;
 pub mod commit;
+mod convoy;
 mod copies;
 mod desk;
 pub mod executor;

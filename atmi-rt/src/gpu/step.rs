@@ -32,7 +32,7 @@ pub enum Action {
     Body(Option<Box<dyn FnOnce() + Send>>),
     /// A host function, which must be called each time. Taken when it is issued.
     Host(Option<HostCall>),
-    /// A recording, and the arguments of its steps.
+    /// A recording or a convoy, and the arguments of its kernels.
     Replay(Arc<dyn Graph>, Arc<Vec<u8>>),
     /// Those to or from the host have the step's pinned piece at that end.
     Copies(Copies),
@@ -43,6 +43,8 @@ pub enum Owner<'a> {
     /// The step only brings data.
     Nobody,
     Executor(Job<'a>),
+    /// The tasks of a graph, which have been checked and settled.
+    Convoy(Vec<Job<'a>>),
     /// A simulated device checks, runs and settles it in its turn. The flag says that it has.
     Shared(Arc<Mutex<(Job<'a>, bool)>>),
 }

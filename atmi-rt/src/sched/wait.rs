@@ -13,7 +13,8 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::patience::{Patience, SPIN};
 use crate::ranks::{Doze, Poller};
 use rustc_hash::FxHashSet;
-use std::sync::atomic::Ordering::*;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::*};
 
 /// Predecessors that a caller outside any task looks at. Past that, workers do better.
 const CALLER_VISITS: usize = 32;
@@ -123,8 +124,12 @@ impl Pool {
                 mine.iter().copied().chain(lent).filter(|_| !insists).collect();
             (!mine.is_empty()).then(|| self.held_back(id, &mine, RACE_DEPTH))?
         };
-        let thread = std::thread::current();
-        let waker = waker(move || thread.unpark());
+        let (thread, woken) = (std::thread::current(), Arc::new(AtomicBool::new(false)));
+        let theirs = woken.clone();
+        let waker = waker(move || {
+            theirs.store(true, Relaxed);
+            thread.unpark();
+        });
         Pool::stand_aside(|| {
             if self.wakers.add(&self.log.slots, id, &waker) {
                 let mut doze = Doze::new();
@@ -132,6 +137,12 @@ impl Pool {
                     let stuck = cycle().map(|held| Err(self.deadlock(held)));
                     let parked = stuck.unwrap_or_else(|| doze.park(self.engine(), insists));
                     parked.inspect_err(|_| self.wakers.remove(id, &waker))?;
+                    // A wake-up ahead of time says that the task is about to be done.
+                    let patience = woken.swap(false, Relaxed).then(Patience::new);
+                    while !self.is_over(id, until)
+                        && patience.as_ref().is_some_and(|it| it.spin(2 * SPIN))
+                    {
+                    }
                 }
             }
             Ok(())

@@ -41,6 +41,12 @@ impl Wakers {
         wake_in_turn(wakers.into_iter().flatten());
     }
 
+    /// Tells those who wait for a task that it is about to be done.
+    pub fn nudge(&self, id: Id) {
+        let wakers = lock(&self.0).get(&id).cloned();
+        wakers.iter().flatten().for_each(|waker| contain(|| waker.wake_by_ref()));
+    }
+
     /// Makes every waiter look again, and keeps them all.
     pub fn nudge_all(&self) {
         let wakers: Vec<_> = lock(&self.0).values().flatten().cloned().collect();

@@ -23,7 +23,7 @@ impl Pipeline<'_> {
             return Ok(());
         }
         let expecting = patient && (self.has_looked_ahead() || self.can_hold());
-        let batching = self.unissued.len() > FEW_STEPS;
+        let batching = self.unissued.len() > FEW_STEPS || self.replays.convoyed > 0;
         for count in 0..most.min(self.unissued.len()) {
             if self.replays.loose == 0 && !self.start_run(expecting)? {
                 break;

@@ -98,13 +98,13 @@ impl<'a> Pipeline<'a> {
 
     pub fn is_full(&self) -> bool {
         // A graph takes little room in a queue.
-        self.steps - self.replays.in_flight * 3 / 4 >= WINDOW
+        self.steps - self.replays.in_flight * 3 / 4 + self.replays.convoyed / 4 >= WINDOW
     }
 
     /// How long to leave between looks for ended work. A look slows the threads that issue.
     pub fn poll_interval(&self) -> Duration {
-        match !self.unissued.is_empty() || self.relay.lag() > 0 {
-            true if self.replays.in_flight == 0 => BUSY_POLL,
+        match self.has_unissued() || self.relay.lag() > 0 {
+            true if self.replays.in_flight + self.replays.convoyed == 0 => BUSY_POLL,
             true => BUSY_POLL / 25,
             false => Duration::ZERO,
         }
@@ -130,6 +130,10 @@ impl<'a> Pipeline<'a> {
         if position >= lane.issued.max(lane.retired + 1) {
             lane.step(position).wants_signal = true;
         }
+    }
+
+    pub fn has_unissued(&self) -> bool {
+        !self.unissued.is_empty()
     }
 
     pub fn is_issued(&self, (queue, position): Mark) -> bool {

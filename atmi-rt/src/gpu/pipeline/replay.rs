@@ -4,11 +4,12 @@
 //! that any of them would have followed. The signal behind the graph then stands for the last of
 //! them on each queue, and such a queue waits for it before it takes work of its own again.
 
-use super::Pipeline;
+use super::{Mark, Pipeline};
 use crate::gpu::plan::{Clock, MOST_QUEUES, merge};
-use crate::gpu::repeat::{Recordings, Run, Store, next_run, pays, shape_of};
-use crate::gpu::step::{Action, Step};
+use crate::gpu::repeat::{LONGEST, Planned, Recordings, Run, Store, next_run, pays, shape_of};
+use crate::gpu::step::{Action, Step, Work};
 use atmi_device::{Device, Filling, Graph, Result, Shape};
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 /// Nanoseconds for which the last steps wait for more, while the device has a graph to run.
@@ -27,21 +28,26 @@ pub struct Replays {
     pub loose: usize,
     /// Steps that graphs have taken, and that are not retired.
     pub in_flight: usize,
+    /// The same, for the tasks of convoys.
+    pub convoyed: usize,
     pub last_planned: u64,
+    /// The length of the GPU's line, and since when.
+    line: (usize, u64),
     last_timed: u64,
 }
 
 impl Replays {
     pub fn new(device: Arc<dyn Device>) -> Self {
-        let (recordings, shape, loose, in_flight, last_planned, last_timed) = Default::default();
         Replays {
             store: Store::new(device),
-            recordings,
-            shape,
-            loose,
-            in_flight,
-            last_planned,
-            last_timed,
+            recordings: Recordings::default(),
+            shape: Shape::default(),
+            loose: 0,
+            in_flight: 0,
+            convoyed: 0,
+            last_planned: 0,
+            line: (0, 0),
+            last_timed: 0,
         }
     }
 }
@@ -67,6 +73,39 @@ impl<'a> Pipeline<'a> {
         self.replays.in_flight > 0 && self.now < self.replays.last_planned + HOLD
     }
 
+    /// Whether a line of so many tasks is growing towards a run, behind a convoy.
+    pub fn is_filling(&mut self, waiting: usize) -> bool {
+        let Replays { line, convoyed, .. } = &mut self.replays;
+        if line.0 != waiting {
+            *line = (waiting, self.now);
+        }
+        *convoyed > 0 && (1..LONGEST).contains(&waiting) && self.now < line.1 + HOLD
+    }
+
+    pub fn has_graphs(&self) -> bool {
+        !self.replays.store.is_empty()
+    }
+
+    /// The graph for the first `len` of some steps, if it is ready.
+    pub fn find_graph(&mut self, steps: &VecDeque<Planned>, len: usize) -> Option<Arc<dyn Graph>> {
+        shape_of(steps, len, &mut self.replays.shape);
+        self.replays.store.find(&self.replays.shape, self.now)
+    }
+
+    /// Whether a run may forgo its graph for a kernel to be timed.
+    pub fn may_time(&mut self) -> bool {
+        let is_due = self.now > self.replays.last_timed + UNTIMED;
+        self.replays.last_timed = if is_due { self.now } else { self.replays.last_timed };
+        is_due
+    }
+
+    pub fn plan_convoy(&mut self, work: Work<'a>, after: &[Mark], tasks: usize) -> Mark {
+        let mark = self.plan(work, after);
+        self.expect(mark);
+        self.replays.convoyed += tasks;
+        mark
+    }
+
     /// The first `len` steps that have not been issued.
     fn run(&self, len: usize) -> impl Iterator<Item = &Step<'a>> {
         let mut taken = [0; MOST_QUEUES];
@@ -90,10 +129,7 @@ impl<'a> Pipeline<'a> {
             self.replays.store.order(&self.replays.shape, arguments, now);
         }
         let graph = graph?;
-        if now > self.replays.last_timed + UNTIMED
-            && self.run(len).any(|step| step.work.timing.sample.is_some())
-        {
-            self.replays.last_timed = now;
+        if self.run(len).any(|step| step.work.timing.sample.is_some()) && self.may_time() {
             return None;
         }
         self.run(len).all(|step| step.work.check().is_ok()).then_some(graph)

@@ -15,6 +15,8 @@ use std::time::Duration;
 
 /// A step is late when it ends this many nanoseconds after its estimate.
 const SLACK: u64 = 1_000_000;
+/// Nanoseconds, on each side of the estimated end of all work, in which nobody naps.
+const VIGIL: u64 = 400_000;
 
 impl<'a> Pipeline<'a> {
     /// Retires the steps that have ended, and passes their tasks' ids to `done` before they are
@@ -49,6 +51,19 @@ impl<'a> Pipeline<'a> {
             self.replays.recordings.tidy();
         }
         Ok(self.steps < before)
+    }
+
+    /// The last task, if that is about to end. Waking a thread for it then would take too long.
+    pub fn about_to_drain(&self) -> Option<Id> {
+        let last = self.lanes.iter().filter_map(|lane| lane.steps.back());
+        let last = last.max_by_key(|step| step.spot.finish)?;
+        let id = match &last.work.owner {
+            Owner::Executor(job) => job.task.id,
+            Owner::Convoy(jobs) => jobs.last()?.task.id,
+            _ => return None,
+        };
+        let margin = (VIGIL + last.work.cost / 16).min(4 * VIGIL);
+        (self.now.abs_diff(last.spot.finish) < margin).then_some(id)
     }
 
     /// The longest nap that will not be much too late for a step that ends as estimated.
@@ -152,6 +167,10 @@ impl<'a> Pipeline<'a> {
                 let (job, settled) = &mut *shared.lock();
                 end_task(job, *settled)
             }
+            Owner::Convoy(jobs) => {
+                self.replays.convoyed -= jobs.len();
+                jobs.iter_mut().fold(true, |all, job| all & end_task(job, false))
+            }
             Owner::Nobody => true,
         };
         if let Some((model, key)) = model.zip(work.timing.sample) {
@@ -170,13 +189,15 @@ impl<'a> Pipeline<'a> {
             .iter()
             .flat_map(|lane| lane.steps.iter().filter(|step| step.spot.position <= lane.issued))
         {
-            let name = match &step.work.owner {
-                Owner::Executor(job) => format!("`{}`", job.kernel().name),
-                Owner::Shared(shared) => format!("`{}`", shared.lock().0.kernel().name),
-                Owner::Nobody => continue,
+            let mut note = |job: &Job<'_>| {
+                let name = format!("`{}`", job.kernel().name);
+                names.extend((!names.contains(&name)).then_some(name));
             };
-            if !names.contains(&name) {
-                names.push(name);
+            match &step.work.owner {
+                Owner::Executor(job) => note(job),
+                Owner::Convoy(jobs) => jobs.iter().for_each(note),
+                Owner::Shared(shared) => note(&shared.lock().0),
+                Owner::Nobody => {}
             }
         }
         let loss = self.gpu.loss.get_or_init(|| self.gpu.lost(&error.to_string(), &names));

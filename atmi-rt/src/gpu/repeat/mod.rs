@@ -5,11 +5,13 @@
 //! is made, on a thread of its own, for a shape that keeps coming back.
 
 mod cut;
+mod plain;
 mod recordings;
 mod reduce;
 mod store;
 
 pub use cut::{LONGEST, Planned, Run, next_run, pays, shape_of};
+pub use plain::Plain;
 pub use recordings::{Recorded, Recordings};
 use reduce::without_implied_edges;
 pub use store::{MOST_NODES, Store};

@@ -84,10 +84,8 @@ impl Store {
         self.entries.insert(FxBuildHasher.hash_one(shape), entry);
     }
 
-    /// Frees all graphs.
-    pub fn clear(&mut self) {
-        self.entries.clear();
-        self.nodes = 0;
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
     }
 }
 
@@ -104,7 +102,7 @@ fn make(device: &dyn Device, orders: &Receiver<Order>) {
 
 impl Drop for Store {
     fn drop(&mut self) {
-        self.clear();
+        self.entries.clear();
         if let Some((orders, thread)) = self.maker.take() {
             drop(orders);
             _ = thread.join();

@@ -101,21 +101,35 @@ impl Provisions {
     /// place has to come home first.
     #[inline]
     pub fn begin(&mut self, engine: &Engine, gpu: &Gpu, job: &Job<'_>, after: &mut Marks) -> bool {
+        self.begin_with(engine, gpu.index, job, |this, index| {
+            this.look_up(engine, gpu, (job, index), after)
+        })
+    }
+
+    /// The same, for a task that needs nothing else. False if a view has not been granted.
+    #[inline]
+    pub fn begin_again(&mut self, engine: &Engine, gpu: usize, job: &Job<'_>) -> bool {
+        self.begin_with(engine, gpu, job, |_, _| false)
+    }
+
+    #[inline]
+    fn begin_with(
+        &mut self,
+        engine: &Engine,
+        gpu: usize,
+        job: &Job<'_>,
+        mut look_up: impl FnMut(&mut Self, usize) -> bool,
+    ) -> bool {
         self.addresses.clear();
         self.geometries.clear();
         self.unsupplied.clear();
-        for (index, operand) in job.record.operands().iter().enumerate() {
-            let (user, lay_out) = ((gpu.index, job.task.id), |it: &_| self.lay_out(index, it));
-            let again = operand
-                .storage()
-                .replicas()
-                .and_then(|it| it.use_again(engine, user, operand, lay_out));
+        job.record.operands().iter().enumerate().all(|(index, operand)| {
+            let (user, lay_out) = ((gpu, job.task.id), |it: &_| self.lay_out(index, it));
+            let replicas = operand.storage().replicas();
+            let again = replicas.and_then(|it| it.use_again(engine, user, operand, lay_out));
             self.addresses.push(again.unwrap_or(0));
-            if again.is_none() && !self.look_up(engine, gpu, (job, index), after) {
-                return false;
-            }
-        }
-        true
+            again.is_some() || look_up(self, index)
+        })
     }
 
     #[inline(never)]

@@ -1,0 +1,90 @@
+//! Launches that need nothing but their arguments, and cannot fail by themselves.
+
+use crate::gpu::Gpu;
+use crate::gpu::arguments::Encoder;
+use crate::gpu::code::{Catalogue, Code, Found};
+use crate::gpu::place::{fit, with_whole_groups};
+use crate::gpu::step::Action;
+use crate::task::extras::Extras;
+use crate::task::kernel::{Form, Kernel, OnGpu};
+use crate::task::record::Operand;
+use crate::task::stored::Traits;
+use atmi_device::{Address, Node};
+use atmi_kernel::wire::Header;
+use atmi_kernel::{Geometry, Grid};
+use std::rc::Rc;
+
+pub struct Plain {
+    code: Rc<Code>,
+    /// The launch's grid, and the one that the code is started on.
+    whole: Grid,
+    threads: Grid,
+    /// What a Rust body is given first.
+    header: Option<Header>,
+    pub node: Node,
+}
+
+impl Plain {
+    /// Whether a launch asks for nothing that a plain one lacks.
+    #[inline]
+    pub fn allows(extras: &Extras) -> bool {
+        !extras.timed
+            && extras.kernel.is_none()
+            && extras.alternatives.is_none()
+            && extras.workspace.is_none()
+            && extras.cut.is_none()
+            && extras.replay.is_none()
+    }
+
+    pub fn new(
+        gpu: &Gpu,
+        (kernel, extras, traits): (&Kernel, &Extras, Traits),
+        catalogue: &mut Catalogue,
+    ) -> Option<Plain> {
+        let is_plain = matches!(kernel.on_gpu, OnGpu::Embedded(_))
+            && Plain::allows(extras)
+            && !gpu.is_simulated()
+            && !traits.scratch
+            && traits.reductions.workspace_bytes(1).is_none();
+        let found = is_plain.then(|| catalogue.find(gpu, kernel, extras.implementation))?;
+        let Ok(Found::Code(code)) = found else { return None };
+        let (whole, fitted) = (*extras.grid(), fit(gpu, &code, extras, traits).ok()?);
+        if !code.reporting.is_silent() || !code.constants.is_empty() || fitted.items() == 0 {
+            return None;
+        }
+        let (threads, header) = match code.form {
+            Form::Foreign => (fitted, None),
+            form => {
+                (with_whole_groups(&fitted), Some(Header::new(&form.seen(&whole, &fitted), 0, 0)))
+            }
+        };
+        let bytes = code.layout.iter().map(|place| place.end).max().unwrap_or(0);
+        let node = Node::new(code.function.handle, &threads, extras.local_bytes, bytes);
+        Some(Plain { code, whole, threads, header, node })
+    }
+
+    /// Adds the arguments that `give` encodes to `all`. False if the image takes others.
+    #[inline]
+    pub fn encode(
+        &self,
+        (operands, addresses, geometries): (&[Operand], &[Address], &[Geometry]),
+        give: impl FnOnce(&mut Encoder<'_>),
+        all: &mut Vec<u8>,
+    ) -> bool {
+        let mut encoder = Encoder::new(Some(&self.code.layout), addresses, 0, &self.whole)
+            .with_geometries(geometries);
+        self.header.iter().for_each(|header| encoder.start_rust(header, operands));
+        give(&mut encoder);
+        encoder.finish().map(|block| all.extend_from_slice(&block)).is_some()
+    }
+
+    /// The launch by itself.
+    pub fn action(&self, arguments: &[u8]) -> Action {
+        Action::Launch {
+            code: self.code.clone(),
+            arguments: arguments.into(),
+            grid: self.threads,
+            local_bytes: self.node.local_bytes as usize,
+        }
+    }
+}
