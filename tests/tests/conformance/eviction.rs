@@ -23,6 +23,8 @@ tests!(
     run,
     [simulated],
     random_views_on_three_gpus_whose_allocations_fail,
+    random_views_survive_the_loss_of_a_gpu,
+    thousands_of_tiles_move_once_each_way,
     the_victim_is_the_buffer_that_is_needed_last,
     data_is_fetched_while_its_task_waits_for_another_gpu,
 );
@@ -158,6 +160,29 @@ fn random_views_on_three_gpus_whose_allocations_fail(t: &Target) -> Result<()> {
             while rt.wait_all().is_err() {}
         }
     }
+    Ok(())
+}
+
+fn random_views_survive_the_loss_of_a_gpu(t: &Target) -> Result<()> {
+    for seed in 0..8 {
+        let rt = t.builder().simulated_gpus(2, 400 << 10).build()?;
+        rt.simulated_gpu(0).unwrap().lose_after(seed);
+        random_views(&rt, seed, Some(ErrorKind::DeviceLost))?;
+        while rt.wait_all().is_err() {}
+    }
+    Ok(())
+}
+
+fn thousands_of_tiles_move_once_each_way(t: &Target) -> Result<()> {
+    let (rt, side) = (limited(t, MIB)?, 768);
+    let (from, to) =
+        (square(&rt, side)?, rt.buffer(vec![1; side * side]).matrix(side, side, Order::RowMajor)?);
+    for ((_, to), (_, from)) in to.tiles(16, 16).iter().zip(from.tiles(16, 16).iter()) {
+        to.copy_from(from).on(t.place).launch(&rt)?;
+    }
+    assert!(elements(&to)? == counting(side * side));
+    let (counters, bytes) = (rt.simulated_gpu(0).unwrap().counters(), (8 * side * side) as u64);
+    assert_eq!((counters.uploaded, counters.downloaded), (bytes, bytes));
     Ok(())
 }
 
