@@ -36,7 +36,7 @@ pub fn transfer_time(engine: &Engine, job: &Job<'_>, gpu: Option<&Gpu>) -> u64 {
         let storage = operand.storage();
         let to = gpu.filter(|gpu| !is_in_place(engine, storage, gpu)).map(|gpu| gpu.index);
         let view = operand.footprint().scaled(storage.element.size());
-        Some(storage.replicas()?.lock().lacking(&view, to))
+        Some(storage.replicas()?.lacking(&view, to))
     });
     match (lacking.sum(), gpu.or(engine.gpus.first())) {
         (bytes @ 1.., Some(gpu)) => gpu.copy_time(bytes),

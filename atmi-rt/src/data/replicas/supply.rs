@@ -279,7 +279,7 @@ impl State {
         Ok(window)
     }
 
-    pub fn lacking(&self, view: &Footprint, gpu: Option<usize>) -> usize {
+    pub(super) fn lacking(&self, view: &Footprint, gpu: Option<usize>) -> usize {
         let keys = self.validity.cells.overlapping(view);
         let lacks = |holding: &Holding| match gpu {
             Some(gpu) => !holding.zeros && holding.copies.iter().all(|(site, _)| site.gpu != gpu),

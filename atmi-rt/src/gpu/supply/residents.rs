@@ -15,6 +15,8 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
 
 const SAMPLE: usize = 128;
+/// One search makes room for up to so many small blocks, since it costs more than their copies.
+const MOST_EVICTED: usize = SAMPLE / 8;
 /// So many times the room that a task needs is cleaned for the next ones, in so many copies.
 const CLEANED_AHEAD: usize = 8;
 const MOST_CLEANED: usize = SAMPLE / 4;
@@ -119,10 +121,9 @@ impl Residents {
         (task, claim): (Id, Claim),
         (bytes, short): (usize, usize),
     ) -> Result<Room> {
-        let goals = [
-            short.max(gpu.limit / 256).max(1),
-            bytes.saturating_mul(CLEANED_AHEAD).min(gpu.limit / 8),
-        ];
+        let blocks = (gpu.limit / 64 / bytes.max(1)).clamp(1, MOST_EVICTED);
+        let to_free = short.max((blocks - 1) * bytes + 1);
+        let goals = [to_free, bytes.saturating_mul(CLEANED_AHEAD.max(blocks)).min(gpu.limit / 8)];
         let mut unseen = self.all.len();
         loop {
             let count = if claim == Claim::Total { unseen } else { unseen.min(SAMPLE) };
