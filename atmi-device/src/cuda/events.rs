@@ -7,11 +7,13 @@ use super::{
 use crate::{Result, Signal};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-/// An event is a pointer to an aligned record, so a signal's lowest bit is free for this flag.
+/// An event is a pointer to an aligned record, so a signal's lowest bits are free for these flags.
 const TIMED: u64 = 1;
+/// It has the device's beacon.
+pub const LIT: u64 = 2;
 
 pub fn event(signal: Signal) -> Handle {
-    Handle((signal.0 & !TIMED) as usize)
+    Handle((signal.0 & !(TIMED | LIT)) as usize)
 }
 
 /// The idle events of a device.

@@ -3,6 +3,7 @@
 //! Each device works in its primary context, so it shares memory with other CUDA libraries in the
 //! process. A thread that has another context current has it again when a call returns.
 
+mod beacon;
 mod context;
 mod driver;
 mod events;
@@ -18,9 +19,10 @@ use crate::{
     QueueOptions, Result, Shape, Signal,
 };
 use atmi_object::{Image, Kernel};
+use beacon::Beacon;
 use context::Context;
 use driver::{Driver, Properties};
-use events::{EventPool, event};
+use events::{EventPool, LIT, event};
 use graph::{Executable, SharedGraph};
 use std::{
     any::Any,
@@ -60,6 +62,7 @@ struct Cuda {
     properties: Properties,
     context: Context,
     events: EventPool,
+    beacon: Beacon,
     /// How many modules have been unloaded.
     unloads: AtomicU64,
     /// By ordinal, whether access to that device's memory could be switched on.
@@ -80,6 +83,7 @@ impl Cuda {
             context: Context::new(driver, properties.id),
             properties,
             events: EventPool::default(),
+            beacon: Beacon::default(),
             unloads: AtomicU64::new(0),
             peers: vec![OnceLock::new(); device_count],
         })
@@ -210,6 +214,9 @@ unsafe impl Device for Cuda {
     }
 
     unsafe fn reached(&self, signal: Signal) -> Result<bool> {
+        if let Some(is_reached) = (signal.0 & LIT != 0).then(|| self.beacon.shows()).flatten() {
+            return Ok(is_reached);
+        }
         let cuda = self.context.enter()?.beside_captures();
         // SAFETY: Events are never destroyed.
         match unsafe { (cuda.api.cuEventQuery)(event(signal)) } {
@@ -230,6 +237,9 @@ unsafe impl Device for Cuda {
     }
 
     unsafe fn release(&self, signal: Signal) {
-        self.events.give_back(signal);
+        if signal.0 & LIT != 0 {
+            self.beacon.release();
+        }
+        self.events.give_back(Signal(signal.0 & !LIT));
     }
 }

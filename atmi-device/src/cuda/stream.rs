@@ -2,6 +2,7 @@
 
 use super::{
     Cuda,
+    events::LIT,
     graph::SharedGraph,
     shortcuts::Shortcuts,
     sys::{self, Handle},
@@ -16,6 +17,8 @@ pub struct Stream {
     device: Arc<Cuda>,
     handle: Handle,
     shortcuts: Shortcuts,
+    /// Launched since its last signal.
+    kernels: usize,
     kept: Option<Box<dyn Any + Send>>,
 }
 
@@ -27,8 +30,9 @@ impl Stream {
         // SAFETY: It writes one handle.
         let status = unsafe { (cuda.api.cuStreamCreate)(&mut handle, sys::STREAM_NON_BLOCKING) };
         cuda.check("make a stream", status)?;
+        device.beacon.prepare(&cuda);
         drop(cuda);
-        Ok(Stream { device, handle, shortcuts: Shortcuts::default(), kept: None })
+        Ok(Stream { device, handle, shortcuts: Shortcuts::default(), kernels: 0, kept: None })
     }
 }
 
@@ -47,6 +51,7 @@ unsafe impl Queue for Stream {
                 return Err(DeviceError::Refused("an NVIDIA GPU cannot run a CPU body".into()));
             }
         };
+        self.kernels += 1;
         let node = Node::new(function.handle, dispatch.grid, dispatch.local_bytes, arguments.len());
         // SAFETY: The caller keeps the function and its memory valid, and the sizes within the
         // device's limits, which fit 32 bits.
@@ -116,8 +121,16 @@ unsafe impl Queue for Stream {
     }
 
     fn signal(&mut self, timed: bool) -> Result<Signal> {
-        // SAFETY: The stream is live.
-        unsafe { self.device.record(self.handle, timed) }
+        let (Cuda { beacon, context, .. }, stream) = (&*self.device, self.handle);
+        let is_lone = std::mem::take(&mut self.kernels) == 1 && !timed;
+        // SAFETY: The stream is live, and of that context.
+        unsafe {
+            if !(is_lone && beacon.light(&context.enter()?, stream)) {
+                return self.device.record(stream, timed);
+            }
+            let signal = self.device.record(stream, timed).inspect_err(|_| beacon.release())?;
+            Ok(Signal(signal.0 | LIT))
+        }
     }
 
     unsafe fn wait(&mut self, signal: Signal) -> Result<()> {

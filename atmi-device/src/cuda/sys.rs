@@ -225,6 +225,8 @@ functions! {
     cuEventElapsedTime(*mut f32, Handle, Handle);
 
     ? cuMemcpy2DAsync_v2(*const Copy2d, Handle);
+    // Since CUDA 11.7.
+    ? cuStreamWriteValue32_v2(Handle, u64, u32, c_uint);
     // Since CUDA 12.4.
     ? cuFuncLoad(Handle);
 }
