@@ -1,8 +1,8 @@
 //! What the runtime asks of a GPU.
 
+use crate::object::{Image, Kernel};
 use crate::{Filling, Graph, Interop, Shape};
 use atmi_kernel::Grid;
-use atmi_object::{Image, Kernel};
 use std::{ptr::NonNull, sync::Arc, time::Duration};
 
 /// The result of a call to a back end.

@@ -10,9 +10,14 @@ mod graph;
 #[cfg(feature = "hsa")]
 pub mod hsa;
 mod interop;
+#[cfg(not(any(feature = "cuda", feature = "hsa")))]
+#[path = "no_object.rs"]
+pub mod object;
 mod rows;
 mod simulated;
 
+#[cfg(any(feature = "cuda", feature = "hsa"))]
+pub use atmi_object as object;
 pub use device::{
     Address, BackEnd, Device, DeviceError, DeviceInfo, Direction, Dispatch, Function, HostCall,
     HostQueue, Module, Program, Queue, QueueOptions, Result, Signal,

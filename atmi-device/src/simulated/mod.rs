@@ -11,11 +11,11 @@ mod queue;
 mod signals;
 mod worker;
 
+use crate::object::{Image, Kernel};
 use crate::{
     Address, BackEnd, Device, DeviceError, DeviceInfo, Function, Graph, Module, Queue,
     QueueOptions, Result, Shape, Signal,
 };
-use atmi_object::{Image, Kernel};
 use graph::SimulatedGraph;
 use health::Health;
 use memory::{Heap, PINNED};

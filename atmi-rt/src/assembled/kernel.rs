@@ -9,7 +9,7 @@ use crate::gpu::code::{Code, load_best};
 use crate::task::call::{Binding, Call, Each, Env, Repeat};
 use crate::task::kernel::{Kernel, OnGpu};
 use crate::task::launch::Launch;
-use atmi_object::ArgumentKind;
+use atmi_device::object::ArgumentKind;
 use std::sync::Arc;
 
 pub struct Body {
@@ -48,7 +48,7 @@ impl LoadedCode {
                 why.map_or("it has no image".into(), |e| e.to_string())
             ));
         }
-        let agree = |(parameter, argument): (&Parameter, &atmi_object::Argument)| match (
+        let agree = |(parameter, argument): (&Parameter, &atmi_device::object::Argument)| match (
             *parameter,
             argument.kind,
         ) {

@@ -44,9 +44,9 @@ impl Runtime {
     }
 
     unsafe fn load_named(&self, name: String, bytes: &[u8]) -> Result<Module> {
-        let images = atmi_object::read(bytes)
+        let images = atmi_device::object::read(bytes)
             .map_err(|e| Error::invalid(format!("cannot load {name}: {e}")))?;
-        let images = images.into_iter().map(atmi_object::Image::into_owned).collect();
+        let images = images.into_iter().map(atmi_device::object::Image::into_owned).collect();
         // SAFETY: the caller's promise.
         let library = Arc::new(unsafe { Library::new(name, images) });
         Ok(Module { library, engine: self.engine.clone() })

@@ -4,8 +4,8 @@ use super::Gpu;
 use super::review::Reporting;
 use crate::error::{Error, ErrorKind, Result};
 use crate::task::kernel::{Form, GpuCode, HostTest, Kernel, Listed, OnGpu};
+use atmi_device::object::Image;
 use atmi_device::{Address, BackEnd, Device, DeviceError, Function, Module};
-use atmi_object::Image;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use std::collections::hash_map::Entry;
@@ -63,7 +63,7 @@ impl Library {
     /// The images in which `find` finds a kernel.
     pub fn candidates<'a>(
         &'a self,
-        find: impl Fn(&'a Image<'static>) -> Option<&'a atmi_object::Kernel>,
+        find: impl Fn(&'a Image<'static>) -> Option<&'a atmi_device::object::Kernel>,
     ) -> impl Iterator<Item = Candidate<'a>> {
         let images = self.images.iter().enumerate();
         images.filter_map(move |(image, found)| {
@@ -75,7 +75,7 @@ impl Library {
 pub struct Candidate<'a> {
     library: &'a Library,
     image: usize,
-    pub kernel: &'a atmi_object::Kernel,
+    pub kernel: &'a atmi_device::object::Kernel,
 }
 
 impl Candidate<'_> {
@@ -259,7 +259,7 @@ impl Catalogue {
         for embedded in code.images {
             let bytes = (embedded.bytes)();
             if let Entry::Vacant(vacant) = self.embedded.entry(bytes.as_ptr()) {
-                let images = atmi_object::read(bytes).map_err(|error| {
+                let images = atmi_device::object::read(bytes).map_err(|error| {
                     Error::new(
                         ErrorKind::Device,
                         format!("cannot read the image from {}: {error}", embedded.file),
