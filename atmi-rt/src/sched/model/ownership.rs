@@ -96,22 +96,35 @@ fn a_cancellation_outlasts_a_change_of_owner() {
     );
 }
 
+fn admit_postponed(world: &World) {
+    if world.pool.log.has_postponed() {
+        world.pool.log.take_postponed().into_iter().for_each(|task| world.drive(task));
+    }
+}
+
 #[test]
 fn whoever_reads_the_tail_finds_the_postponed_tasks_below_it() {
     fn launcher(world: &World) {
         world.launch_postponed(&[]);
         world.launch_postponed(&[A]);
     }
-    fn admit(world: &World) {
-        if world.pool.log.has_postponed() {
-            world.pool.log.take_postponed().into_iter().for_each(|task| world.drive(task));
-        }
-    }
     fn poller(world: &World) {
-        while world.tail() <= B {
-            loom::thread::yield_now();
-        }
-        admit(world);
+        let tail = world.tail();
+        admit_postponed(world);
+        assert_eq!(world.slots().first_unfinished(A, tail), tail);
     }
-    check_within(Some(3), World::new, &[launcher, poller, admit], World::assert_all_ran);
+    check_within(Some(3), World::new, &[launcher, poller], |world| {
+        admit_postponed(world);
+        world.assert_all_ran();
+    });
+}
+
+#[test]
+fn a_postponed_task_has_one_taker() {
+    fn setup() -> World {
+        let world = World::new();
+        world.launch_postponed(&[]);
+        world
+    }
+    check_within(Some(3), setup, &[admit_postponed, admit_postponed], World::assert_all_ran);
 }
