@@ -13,7 +13,7 @@ pub fn read(path: &Path) -> Result<Sparse> {
     // Only comments can hold anything but ASCII. The parser takes no mark or empty line.
     let text = String::from_utf8_lossy(&std::fs::read(path)?).into_owned();
     let lines = text.trim_start_matches('\u{feff}').lines().filter(|line| !line.trim().is_empty());
-    let entries: CooMatrix<f64> = parse(&Vec::from_iter(lines).join("\n"))?;
+    let entries = parse_numbers(&Vec::from_iter(lines).join("\n"))?;
 
     let (rows, columns, count) = (entries.nrows(), entries.ncols(), entries.nnz());
     ensure!(rows == columns, "the matrix is not square: it has {rows} rows and {columns} columns");
@@ -31,6 +31,17 @@ pub fn read(path: &Path) -> Result<Sparse> {
         matrix.push_row(row.col_indices().iter().copied().zip(row.values().iter().copied()));
     }
     Ok(matrix)
+}
+
+/// The parser gives a file's numbers only in the type that its header names.
+fn parse_numbers(text: &str) -> Result<CooMatrix<f64>> {
+    if !text.lines().next().is_some_and(|header| header.to_lowercase().contains("integer")) {
+        return Ok(parse(text)?);
+    }
+    let integers: CooMatrix<i128> = parse(text)?;
+    let mut reals = CooMatrix::new(integers.nrows(), integers.ncols());
+    integers.triplet_iter().for_each(|(i, j, &value)| reals.push(i, j, value as f64));
+    Ok(reals)
 }
 
 /// Messages count rows and columns from 1, as the file does.

@@ -180,8 +180,9 @@ impl<'a> Desk<'a> {
     }
 
     fn send_to_cpu(&mut self, job: &mut Job<'a>, key: Key, reason: Reason) -> Verdict {
-        self.record(self.explain(job, key, Place::Cpu, reason));
+        self.agenda.note_cpu_task(job.task.id);
         if reason != Reason::Settled {
+            self.record(self.explain(job, key, Place::Cpu, reason));
             self.book_cpu(job, key);
         }
         // It was a GPU's, if anything.

@@ -11,6 +11,7 @@ const ENOUGH_ON_GPU: u32 = 3;
 /// How many times as fast as the cores a GPU is hoped to be, and how many times as slow the cores.
 const HOPED_GAIN: u64 = 16;
 const HOPED_LOSS: f32 = 8.0;
+const MOST_DISTURBANCE: u64 = 30_000;
 /// No kernel takes less on a GPU.
 pub const LEAST_ON_GPU: u64 = 1_000;
 
@@ -31,6 +32,8 @@ pub struct Entry {
     pub nature: Nature,
     /// The CPU, then the implementations of each GPU.
     places: Vec<Samples>,
+    /// Its time on the CPU when its loop was last settled.
+    pub audited: Option<u64>,
     /// An entry of the same loop. The one that is its own parent speaks for the loop.
     pub parent: u32,
     pub as_loop: Loop,
@@ -54,8 +57,8 @@ impl Entry {
             Samples::new(enough, carry_over(weight, near.map(|near| near.and_then(known))))
         };
         let places = (0..=gpus * nature.ways).map(samples).collect();
-        let (as_loop, aged_at, shares) = Default::default();
-        Entry { weight, nature, places, parent: index, as_loop, aged_at, shares }
+        let (audited, as_loop, aged_at, shares) = Default::default();
+        Entry { weight, nature, places, audited, parent: index, as_loop, aged_at, shares }
     }
 
     fn index(&self, place: Place, way: usize) -> usize {
@@ -108,6 +111,14 @@ impl Entry {
         // A first sample may be an outlier, and must not keep a place from its second.
         let guess = |side| hope(side).into_iter().chain(any[side]).min().unwrap_or(blind[side]);
         [0, 1].map(|side| fair[side].unwrap_or_else(|| guess(side)))
+    }
+
+    /// What a time on the CPU comes to once nothing is placed. Tasks that the executor hands over
+    /// meet cold caches and sleeping workers, so until the loop has settled, a part is forgiven.
+    pub fn undisturbed(&self, time: u64) -> u64 {
+        let hoped = time - (time / 5 * 3).min(MOST_DISTURBANCE);
+        // Past this, the kernel has become slower since.
+        self.audited.unwrap_or(hoped).clamp(time / 8, time)
     }
 
     /// The implementation to run on a GPU, among those that are `allowed`: one that has yet to be

@@ -11,16 +11,23 @@ use rustc_hash::FxHashSet;
 const MOVE: u64 = 200_000;
 /// What placing a task adds to a loop on the CPU.
 const PLACING: u64 = 2_000;
-/// A loop on the GPUs keeps the gains of this many moves, to see it through a set of new buffers.
-const SAVINGS: i64 = 4;
+/// To see it through a set of new buffers, a loop on the GPUs keeps the gains of this many moves,
+/// and of the uploads of about so many tasks.
+const SAVINGS: u64 = 4;
+const REMEMBERED: u64 = 1024;
 /// Tasks that are passed over after a change, since they pay for it, and tasks in each later look.
 const SKIPPED: u32 = 4;
 const WINDOW: u32 = 24;
 /// A settled loop is looked at again after this much time, or that of so many windows. If only the
-/// copies keep it from the GPUs, that is sooner, since the program can stop needing them.
+/// copies keep it from the GPUs, that is sooner, since the program can stop needing them. So it is
+/// the first time, when it is not known yet how quick the tasks are there.
 const CREDIT: u64 = 40_000_000;
 const CREDIT_WINDOWS: u64 = 8;
 const SOONER: u64 = 6;
+/// Long tasks gain little by settling. If only the copies keep them on the CPU, those may be just
+/// the start of a long run, so the window lasts for this time.
+const LONG_TASK: u64 = 100_000;
+const LONG_WINDOW: u64 = 20_000_000;
 /// What lost is doubted after this many times the price of a try, which is at least `TRY`.
 const RETRY: u64 = 100;
 const TRY: u64 = 10_000_000;
@@ -55,6 +62,7 @@ pub struct Weighed {
     pub costs: [u64; 2],
     /// The part of that on the GPUs which is for copies and waits.
     pub toll: u64,
+    pub uploads: u64,
     /// Its own time on each side.
     pub times: [u64; 2],
     /// The time to copy its buffers.
@@ -76,6 +84,9 @@ pub struct Loop {
     /// The largest `times` and `copy` of its recent tasks.
     pub longest: [u64; 2],
     copy: u64,
+    /// The sum of their uploads.
+    uploads: u64,
+    has_settled: bool,
     window: Window,
     /// Set while launchers may keep its tasks on the CPU: for how long they may.
     pub credit: Option<u64>,
@@ -94,8 +105,22 @@ impl Default for Loop {
     fn default() -> Self {
         let (home, regret, longest, copy, window, credit, notices, spent, aged_at) =
             Default::default();
-        let (paces, pace) = Default::default();
-        Loop { home, regret, longest, copy, window, credit, notices, paces, pace, spent, aged_at }
+        let (paces, pace, uploads, has_settled) = Default::default();
+        Loop {
+            home,
+            regret,
+            longest,
+            copy,
+            uploads,
+            has_settled,
+            window,
+            credit,
+            notices,
+            paces,
+            pace,
+            spent,
+            aged_at,
+        }
     }
 }
 
@@ -135,6 +160,7 @@ impl Loop {
         let recent = |old: u64, new: u64| new.max(old - old / 16);
         self.longest = [0, 1].map(|side| recent(self.longest[side], task.times[side]));
         self.copy = recent(self.copy, task.copy);
+        self.uploads = self.uploads - self.uploads.div_ceil(REMEMBERED) + task.uploads;
         let [home, away] = [self.home, self.home.other()].map(|side| side as usize);
         let price = MOVE + self.copy;
 
@@ -154,7 +180,7 @@ impl Loop {
             self.regret = self.regret.max(0);
             self.look(costs, task.toll);
         }
-        self.regret = self.regret.max(-SAVINGS * price as i64);
+        self.regret = self.regret.max(-((SAVINGS * price + self.uploads) as i64));
         // New buffers cost the GPUs as much as a move, and that alone must not drive a loop off.
         let limit = if self.home == Side::Cpu { price } else { price + self.copy };
         if self.regret > limit as i64 {
@@ -170,14 +196,17 @@ impl Loop {
             window.costs = [0, 1].map(|side| window.costs[side] + costs[side]);
             window.tolls += toll;
         }
-        if window.tasks == SKIPPED + WINDOW {
-            let Window { costs: [cpu, gpu], tolls, is_mixed, .. } = *window;
+        let Window { tasks, costs: [cpu, gpu], tolls, is_mixed } = *window;
+        let is_for_copies = cpu <= gpu && cpu + tolls > gpu;
+        let is_early = is_for_copies && self.longest[0] > LONG_TASK && cpu < LONG_WINDOW;
+        if tasks >= SKIPPED + WINDOW && !is_early {
             *window = Window { tasks: SKIPPED, ..Default::default() };
             if cpu > gpu {
                 self.regret += (PLACING * u64::from(WINDOW)) as i64;
             } else if !is_mixed {
                 let credit = CREDIT.max(CREDIT_WINDOWS * cpu);
-                let credit = if cpu + tolls > gpu { credit / SOONER } else { credit };
+                let is_first = !std::mem::replace(&mut self.has_settled, true);
+                let credit = if is_for_copies || is_first { credit / SOONER } else { credit };
                 (self.regret, self.credit) = (0, Some(credit));
             }
         }

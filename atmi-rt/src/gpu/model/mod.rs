@@ -106,10 +106,20 @@ impl Model {
     /// The key is good until the next call, and after that only for noting times.
     #[inline]
     pub fn key(&mut self, class: u64, weight: u64, nature: impl FnOnce() -> Nature) -> Key {
-        let weight = weight.clamp(1, MOST_WEIGHT);
-        let known = self.classes.get(&class).copied();
-        let entry = known.unwrap_or_else(|| self.add_entry(class, weight, nature()));
-        Key { entry, way: 0, scale: weight as f32 / self.entries[entry as usize].weight as f32 }
+        self.known_key(class, weight).unwrap_or_else(|| {
+            let entry = self.add_entry(class, weight.clamp(1, MOST_WEIGHT), nature());
+            Key { entry, way: 0, scale: 1.0 }
+        })
+    }
+
+    #[inline]
+    pub fn known_key(&self, class: u64, weight: u64) -> Option<Key> {
+        let (entry, weight) = (*self.classes.get(&class)?, weight.clamp(1, MOST_WEIGHT));
+        Some(Key {
+            entry,
+            way: 0,
+            scale: weight as f32 / self.entries[entry as usize].weight as f32,
+        })
     }
 
     #[cold]
@@ -181,6 +191,13 @@ impl Model {
 
     pub fn note_cpu_time(&mut self, key: Key, time: Option<Duration>) {
         self.note_time(key, Place::Cpu, time.map(|time| time.as_nanos() as u64));
+    }
+
+    /// Notes what a class's tasks took on the CPU while launchers kept them there.
+    pub fn note_audit(&mut self, class: u64, time: u64) {
+        self.classes
+            .get(&class)
+            .inspect(|&&entry| self.entries[entry as usize].audited = Some(time));
     }
 
     fn note_time(&mut self, key: Key, place: Place, time: Option<u64>) {

@@ -80,6 +80,19 @@ fn a_loop_stays_on_the_cpu_if_the_host_reads_each_result() {
 }
 
 #[test]
+fn a_time_that_was_taken_while_settled_corrects_the_hope() {
+    // Disturbed, it would lose to the GPU. It is given the chance to show that it does not.
+    for (audited, better) in [(9_000, Place::Cpu), (30_000, GPU)] {
+        let mut chain = Chain::new(10_000);
+        let key = chain.key(1, WEIGHT);
+        (0..3).for_each(|_| chain.model.note_time(key, GPU, Some(25_000)));
+        assert_eq!(chain.places(100, [30_000, 25_000]), [Place::Cpu; 100]);
+        chain.model.note_audit(class(1, WEIGHT), audited);
+        assert_eq!(chain.places(100, [30_000, 25_000])[99], better);
+    }
+}
+
+#[test]
 fn one_run_that_is_a_hundred_times_slower_is_forgotten_within_a_few_launches() {
     for (times, better) in [([MILLI, MILLI / 3], GPU), ([MILLI, 3 * MILLI], Place::Cpu)] {
         for outlier in 0..8 {

@@ -80,8 +80,9 @@ impl Model {
     pub fn advise(&mut self, key: Key, copy: u64, has_cpu: bool) -> Advice {
         let root = self.root(key.entry) as usize;
         let (entry, hardware) = (self.entry(key), self.hardware);
-        let [cpu, gpu] = entry.times().map(|time| key.scaled(time));
+        let [cpu, gpu] = entry.times();
         let is_spread = entry.nature.spreads && cpu > SPREAD;
+        let [cpu, gpu] = [entry.undisturbed(cpu), gpu].map(|time| key.scaled(time));
         let share = entry.nature.fill.max(1.0 / hardware.queues as f32) / hardware.gpus as f32;
         let costs = [
             Cost {
@@ -159,7 +160,13 @@ impl Model {
             let costs = [cpu + task.from_gpus, it.paced(gpu, ISSUE + task.uploads + wait) + unseen];
             it.add(
                 now,
-                &Weighed { costs, toll: task.uploads + wait + unseen, times, copy: advice.copy },
+                &Weighed {
+                    costs,
+                    toll: task.uploads + wait + unseen,
+                    uploads: task.uploads,
+                    times,
+                    copy: advice.copy,
+                },
             );
             (it.home, it.aged_at)
         });

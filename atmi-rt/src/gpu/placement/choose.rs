@@ -1,5 +1,6 @@
 //! The place of a task that may go anywhere.
 
+use super::launcher::Booking;
 use super::notices::Standing;
 use super::observe::Sketch;
 use super::offer::{Offer, Refused};
@@ -40,10 +41,15 @@ impl<'a> Desk<'a> {
         refused: &Refused,
     ) -> Choice {
         let choice = self.decide(job, sketch, earlier, refused);
-        while let Some(class) = self.model.withdrawn.pop() {
-            self.engine.notices.withdraw(class);
-        }
+        self.withdraw_notices();
         choice
+    }
+
+    #[inline]
+    fn withdraw_notices(&mut self) {
+        while let Some(class) = self.model.withdrawn.pop() {
+            self.engine.notices.withdraw(class).inspect(|&time| self.model.note_audit(class, time));
+        }
     }
 
     #[inline]
@@ -71,9 +77,10 @@ impl<'a> Desk<'a> {
         };
 
         self.link(job, key);
-        let copy = engine.gpus[gpu].copy_time(sketch.bytes);
+        let copy = engine.gpus[gpu].idle_copy_time(sketch.bytes);
         let mut advice = self.model.advise(key, copy, has_cpu);
         if advice.home == Side::Cpu && self.keep_settled(job, sketch, &advice, earlier) {
+            job.extras().booking = Booking::audit(engine, sketch.class);
             return Choice::At(Place::Cpu, key, Reason::Settled);
         }
         let must_wait = |desk: &Self, advice: &Advice| {

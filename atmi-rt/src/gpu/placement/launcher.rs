@@ -60,10 +60,7 @@ pub fn route(
     match is_free.then(|| standing(engine, kernel, bindings, extras.grid.as_ref())) {
         Some((class, Standing::Settled)) if has_choice => {
             extras.place = Place::Cpu;
-            if engine.recorder.is_some() || !notices.may_skip_audit(class) {
-                notices.start_audit();
-                extras.booking = Some(Box::new(Booking::Settled { class }));
-            }
+            extras.booking = Booking::audit(engine, class);
             return;
         }
         Some((_, Standing::Outdated)) if has_choice => return,
@@ -96,6 +93,13 @@ pub struct Placed {
 }
 
 impl Booking {
+    /// For a task of a settled loop, if it is to be timed or explained.
+    #[inline]
+    pub fn audit(engine: &Engine, class: u64) -> Option<Box<Booking>> {
+        let is_wanted = engine.recorder.is_some() || engine.notices.take_audit(class);
+        is_wanted.then(|| Box::new(Booking::Settled { class }))
+    }
+
     /// Comes just before the body, and [`close`](Self::close) follows.
     pub fn open(&mut self, job: &Job<'_>) {
         match self {
@@ -110,7 +114,7 @@ impl Booking {
     pub fn close(self, engine: &Engine, time: Option<Duration>) {
         match self {
             Booking::Settled { class } => {
-                engine.notices.end_audit(class, time.map_or(0, |time| time.as_nanos() as u64));
+                time.inspect(|time| engine.notices.end_audit(class, time.as_nanos() as u64));
             }
             Booking::Placed(mut placed) => {
                 // Tasks that are spread share the cores, and each would be quicker alone.

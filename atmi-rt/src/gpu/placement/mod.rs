@@ -12,7 +12,7 @@ pub mod split;
 pub mod usage;
 
 pub use choose::Choice;
-pub use observe::{Sketch, bytes_of};
+pub use observe::{Sketch, bytes_of, is_expected_on_gpu};
 pub use offer::Refused;
 
 use super::desk::Desk;

@@ -34,6 +34,8 @@ struct Slot {
     /// The estimates for the CPU and for a GPU.
     times: [AtomicU64; 2],
     credit: AtomicI64,
+    /// What its tasks have taken, or zero.
+    audited: AtomicU64,
     /// A class whose launches are too short to split.
     short: AtomicU64,
     /// For the entries with this index, the downloads that they would have caused, and the bytes.
@@ -94,13 +96,26 @@ impl Notices {
         may
     }
 
-    pub fn start_audit(&self) {
-        UNAUDITED.set(0);
+    /// Counts a settled launch, and gives whether it is the one to be timed.
+    #[inline]
+    pub fn take_audit(&self, class: u64) -> bool {
+        let is_due = !self.may_skip_audit(class);
+        if is_due {
+            UNAUDITED.set(0);
+        }
+        is_due
     }
 
     /// Spends the credit for all the launches that a timed one stands for.
     pub fn end_audit(&self, class: u64, time: u64) {
         let slot = self.slot(class);
+        // It falls quickly and rises slowly, as disturbances only add time.
+        let audited = match slot.audited.load(Relaxed) {
+            0 => time,
+            old if time < old => old.midpoint(time),
+            old => old + (time - old).min(old) / 8,
+        };
+        slot.audited.store(audited, Relaxed);
         let expected = slot.times[0].load(Relaxed).max(QUICK);
         let spent =
             (time.saturating_mul(AUDIT_PERIOD) / expected).min(MOST_CHARGED).max(time) as i64;
@@ -134,6 +149,7 @@ impl Notices {
         let slot = self.slot(class);
         slot.times.iter().zip(times).for_each(|(slot, time)| slot.store(time, Relaxed));
         slot.credit.store(credit as i64, Relaxed);
+        slot.audited.store(0, Relaxed);
         self.renew(class);
         slot.class.store(class, Relaxed);
     }
@@ -143,11 +159,11 @@ impl Notices {
         self.slot(class).since.store(self.epoch.fetch_add(1, Relaxed).wrapping_add(1), Relaxed);
     }
 
-    pub fn withdraw(&self, class: u64) {
-        let posted = &self.slot(class).class;
-        if posted.load(Relaxed) & !SPENT == class {
-            posted.store(0, Relaxed);
-        }
+    /// Gives what its tasks have taken, if any was timed.
+    pub fn withdraw(&self, class: u64) -> Option<u64> {
+        let slot = self.slot(class);
+        (slot.class.load(Relaxed) & !SPENT == class).then(|| slot.class.store(0, Relaxed))?;
+        Some(slot.audited.load(Relaxed)).filter(|&time| time > 0)
     }
 
     /// Notes a download that the model's `entry` would have caused by running on a GPU.

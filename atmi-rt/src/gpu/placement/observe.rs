@@ -1,8 +1,10 @@
 //! What a task tells the model: its size, its loop, and the copies that it would need.
 
+use super::choose::may_use_cpu;
 use super::launcher::weight;
+use super::split::SHORTEST;
 use crate::gpu::desk::Desk;
-use crate::gpu::model::{Advice, Arrival, Key, Nature, class};
+use crate::gpu::model::{Advice, Arrival, Key, Model, Nature, Side, class};
 use crate::gpu::place;
 use crate::task::kernel::OnGpu;
 use crate::task::record::Operand;
@@ -24,6 +26,22 @@ pub struct Sketch {
 
 pub fn bytes_of(operand: &Operand) -> usize {
     operand.len() * operand.storage().element.size()
+}
+
+/// Whether a free task will all but surely go to the only GPU, so that its data can be sent ahead.
+pub fn is_expected_on_gpu(model: &mut Model, job: &Job<'_>) -> bool {
+    let ([gpu], Some(extras)) = (&job.engine().gpus[..], job.extras.as_deref()) else {
+        return false;
+    };
+    let bytes = place::bytes_of(job);
+    let weight = weight(bytes, extras.grid.as_ref());
+    let Some(key) = model.known_key(class(job.kernel().serial(), weight), weight) else {
+        return false;
+    };
+    let advice = model.advise(key, gpu.idle_copy_time(bytes), may_use_cpu(job));
+    let may_be_shared =
+        advice.may_spill() || extras.cut.is_some() && advice.time(Side::Gpu) >= SHORTEST;
+    (advice.home, advice.side) == (Side::Gpu, Side::Gpu) && advice.is_fair && !may_be_shared
 }
 
 impl Desk<'_> {
@@ -118,7 +136,7 @@ impl Desk<'_> {
             (uploads, from_gpus) =
                 (uploads + up, from_gpus + down * (1 + usize::from(mode.writes())));
         }
-        let copy = |bytes| if bytes == 0 { 0 } else { gpu.copy_time(bytes) };
+        let copy = |bytes| if bytes == 0 { 0 } else { gpu.idle_copy_time(bytes) };
         // A GPU may have the bytes after all, or make them itself.
         let lacking = |gpu| place::transfer_time(engine, job, Some(gpu));
         let uploads = match uploads {

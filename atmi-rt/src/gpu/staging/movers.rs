@@ -184,8 +184,13 @@ impl Movers {
 impl Gpu {
     /// The nanoseconds until so many bytes have gone to or from the host, if they were sent now.
     pub fn copy_time(&self, bytes: usize) -> u64 {
-        let staged = bytes > SMALL_COPY;
-        let ahead = if staged { self.movers.backlog.load(Relaxed) } else { 0 };
-        LATENCIES[usize::from(staged)] + (bytes + ahead) as u64 * 1000 / self.movers.speed()
+        let ahead = if bytes > SMALL_COPY { self.movers.backlog.load(Relaxed) } else { 0 };
+        self.idle_copy_time(bytes + ahead)
+    }
+
+    /// The same, with no other copy to wait for.
+    #[inline]
+    pub fn idle_copy_time(&self, bytes: usize) -> u64 {
+        LATENCIES[usize::from(bytes > SMALL_COPY)] + bytes as u64 * 1000 / self.movers.speed()
     }
 }

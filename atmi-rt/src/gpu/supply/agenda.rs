@@ -39,7 +39,8 @@ struct Uses {
 pub struct Agenda {
     /// By buffer and view. The address of a buffer that is gone has only tasks that are done.
     buffers: FxHashMap<*const Replicas, Index<Uses>>,
-    /// The tasks whose data has been fetched ahead. All that they follow will run on GPUs.
+    /// The tasks whose data has been fetched ahead. All that they follow is done, queued on a GPU,
+    /// or among them.
     pub foreseen: FxHashSet<Id>,
     /// The latest task that the desk has got, and the latest that has been read.
     pub latest: Id,
@@ -91,6 +92,15 @@ impl Agenda {
                 self.note(job);
                 found(job);
             });
+        }
+    }
+
+    /// Notes that the CPU will run a task. If that was foreseen, so may be tasks that follow it, and
+    /// nothing must be fetched behind those while it writes.
+    #[inline]
+    pub fn note_cpu_task(&mut self, id: Id) {
+        if self.foreseen.contains(&id) {
+            self.foreseen.clear();
         }
     }
 

@@ -167,7 +167,7 @@ impl<'a> Desk<'a> {
         }
         if want.is_none() {
             self.agenda.note(job);
-            self.agenda.foreseen.extend(destination(engine, job).map(|_| id));
+            self.agenda.foreseen.insert(id);
         }
         supplies.waiting.insert(id, Want { workspace, ..want.unwrap_or_default() });
         supplies.hungry.insert(id);

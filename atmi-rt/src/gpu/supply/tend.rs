@@ -10,6 +10,7 @@ use crate::error::Result;
 use crate::gpu::desk::Desk;
 use crate::gpu::executor::{Message, Postman};
 use crate::gpu::pipeline::Pipeline;
+use crate::gpu::placement::is_expected_on_gpu;
 use crate::sched::Id;
 use crate::sched::wakers::waker;
 use crate::task::run::Job;
@@ -33,11 +34,12 @@ impl Desk<'_> {
     }
 
     fn tend_all(&mut self, now: Instant) -> bool {
-        let Desk { engine, tasks, agenda, stations, .. } = self;
+        let Desk { engine, tasks, agenda, stations, model, .. } = self;
         let tasks = Tasks { engine, table: tasks };
         if stations.iter().any(|it| it.supplies.reach > 0 || !it.supplies.hungry.is_empty()) {
             agenda.catch_up(tasks, |job| {
                 destination(engine, job)
+                    .or_else(|| is_expected_on_gpu(model, job).then_some(0))
                     .inspect(|&gpu| stations[gpu].supplies.upcoming.push_back(job.task.id));
             });
         }

@@ -17,6 +17,8 @@ use crate::task::record::Operand;
 use crate::task::stored::Traits;
 use std::ops::Range;
 
+/// A shorter launch would lose too much by waiting for the host. Nanoseconds.
+pub const SHORTEST: u64 = 1_000_000;
 /// A launch with fewer work-items is never split.
 const FEWEST_ITEMS: usize = 1 << 14;
 

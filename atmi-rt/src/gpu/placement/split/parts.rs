@@ -32,6 +32,7 @@ impl<'a> Desk<'a> {
         if let Err(error) = job.check() {
             return Some(Verdict::failed(job, error));
         }
+        self.agenda.note_cpu_task(job.task.id);
         self.record(self.explain(job, sketch.key, Place::Any, Reason::Split));
         let (knife, mut parts) = (Knife::of(job).expect("it was chosen for this"), Vec::new());
         let launched = knife.slabs(shares).into_iter().try_for_each(|(place, slab)| {

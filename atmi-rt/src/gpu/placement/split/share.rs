@@ -1,7 +1,7 @@
 //! Whether a launch is worth splitting, and who gets how much.
 
-use super::Cut;
 use super::knife::Knife;
+use super::{Cut, SHORTEST};
 use crate::gpu::desk::Desk;
 use crate::gpu::judge::Earlier;
 use crate::gpu::model::{Advice, Bidder, Key, Shares, Side};
@@ -12,8 +12,6 @@ use crate::place::Place;
 use crate::task::call::Mode;
 use crate::task::run::Job;
 
-/// A shorter launch would lose too much by waiting for the host. Nanoseconds.
-const SHORTEST: u64 = 1_000_000;
 /// To learn its time, the CPU gets what a GPU does in `SHORTEST`, within these shares.
 const PROBE: (f64, f64) = (1.0 / 128.0, 1.0 / 16.0);
 
@@ -79,7 +77,8 @@ impl Desk<'_> {
                 _ => shared += bytes_of(operand),
             }
         }
-        let [sliced, shared] = [sliced, shared].map(|bytes| self.engine.gpus[0].copy_time(bytes));
+        let [sliced, shared] =
+            [sliced, shared].map(|bytes| self.engine.gpus[0].idle_copy_time(bytes));
 
         let unknown_cpu = offers.iter().find(|it| it.place == Place::Cpu && !is_measured(it));
         if unknown_cpu.is_some() && self.model.samples(key, Place::Cpu).pending == 0 {
