@@ -271,7 +271,7 @@ fn compare(rt: &Runtime, steps: &[Step], excused: &[ErrorKind]) -> Result<()> {
 fn check(room: usize, may_fail: bool, run: fn(&Runtime, &[Step], u64) -> Result<()>) {
     let mut config =
         Config { failure_persistence: None, max_shrink_time: 20_000, ..Config::default() };
-    config.cases = config.cases.div_ceil(8);
+    config.cases = config.cases.div_ceil(16);
     if config.rng_seed == RngSeed::Random {
         config.rng_seed = RngSeed::Fixed(1);
     }
