@@ -14,7 +14,7 @@ use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
 /// A thread that has work looks for messages no more often than this.
-const BETWEEN_POLLS: Duration = Duration::from_micros(25);
+const BETWEEN_POLLS: Duration = Duration::from_micros(1);
 /// The most packets that it then takes.
 const BATCH: usize = 64;
 

@@ -29,6 +29,7 @@ impl<'a> Seat<'a> {
                 Some(next) => task = next,
                 None => return,
             }
+            self.pool.engine().poll(crate::ranks::Poller::Busy);
             // In a chain that other workers have hung together, the next to run is the next in the log.
             let soon = task.entry_near(task.id + 2);
             for line in [0, 64] {

@@ -179,7 +179,11 @@ impl Seat<'_> {
                 let mut blocker = if id == floor { None } else { log.blocker(task, floor) };
                 // A short wait is cheaper than deferring, which spreads to every successor. But
                 // workers that wait inside a chain only take turns, and never see the work beyond.
-                if wide && deferred == 0 && blocker.is_some_and(|b| !self.is_chain(b, id, ids.end))
+                // On a rank, the wait may be for a message, which nobody would poll for.
+                if wide
+                    && deferred == 0
+                    && pool.engine().link.is_none()
+                    && blocker.is_some_and(|b| !self.is_chain(b, id, ids.end))
                 {
                     blocker = self.linger(task, blocker);
                     waited = true;
