@@ -1,12 +1,14 @@
 //! Heat spreading over a plate. The kernel is in `physics.rs`, and the tasks are in `plate.rs`.
 
+mod extent;
 mod physics;
 mod picture;
 mod plate;
 
 use anyhow::{Context, ensure};
 use atmi::{Place, Runtime};
-use clap::{Parser, ValueEnum, builder::RangedU64ValueParser as InRange};
+use clap::{Parser, ValueEnum};
+use extent::Extent;
 use indicatif::ProgressBar;
 use plate::{Plate, cpu_strips};
 use std::{path::PathBuf, time::Instant};
@@ -14,12 +16,8 @@ use std::{path::PathBuf, time::Instant};
 /// Simulates heat spreading over a plate, checks the result and draws it.
 #[derive(Parser)]
 struct Options {
-    /// Cells along each side
-    #[arg(long, default_value_t = 1536, value_parser = InRange::<usize>::new().range(16..=32768))]
-    size: usize,
-    /// Time steps
-    #[arg(long, default_value_t = 3000, value_parser = InRange::<usize>::new().range(2..=1 << 30))]
-    steps: usize,
+    #[command(flatten)]
+    extent: Extent,
     /// Where the tasks run
     #[arg(long, default_value = "any")]
     place: Where,
@@ -43,7 +41,7 @@ enum Where {
 }
 
 fn main() -> anyhow::Result<()> {
-    let Options { size, steps, place, output } = Options::parse();
+    let Options { extent: Extent { size, steps }, place, output } = Options::parse();
     let rt = match place {
         Where::Simulated => Runtime::builder().simulated_gpus(1, 16 << 30).build()?,
         _ => Runtime::new()?,

@@ -1,6 +1,7 @@
 //! The `heat` example on MPI ranks. The kernel and the time loop are the same; only the two copies
 //! of the plate are made otherwise, and the rows between ranks become messages.
 
+mod extent;
 mod physics;
 mod picture;
 #[expect(dead_code, reason = "a plate on one machine is not made here")]
@@ -11,7 +12,8 @@ mod ranks;
 use anyhow::{Context, ensure};
 use atmi::Place;
 use atmi_mpi::Layout;
-use clap::{Parser, builder::RangedU64ValueParser as InRange};
+use clap::Parser;
+use extent::Extent;
 use plate::{Plate, cpu_strips, first_row};
 use ranks::Where;
 use std::{path::PathBuf, time::Instant};
@@ -20,12 +22,8 @@ use std::{path::PathBuf, time::Instant};
 /// with `mpirun -n 4`.
 #[derive(Parser)]
 struct Options {
-    /// Cells along each side
-    #[arg(long, default_value_t = 1536, value_parser = InRange::<usize>::new().range(16..=32768))]
-    size: usize,
-    /// Time steps
-    #[arg(long, default_value_t = 3000, value_parser = InRange::<usize>::new().range(2..=1 << 30))]
-    steps: usize,
+    #[command(flatten)]
+    extent: Extent,
     /// Where each rank's tasks run
     #[arg(long, default_value = "any")]
     place: Where,
@@ -35,7 +33,7 @@ struct Options {
 }
 
 fn main() -> anyhow::Result<()> {
-    let Options { size, steps, place, output } = Options::parse();
+    let Options { extent: Extent { size, steps }, place, output } = Options::parse();
     let (rt, place) = place.start()?;
 
     // Each rank owns the rows of its strips, and the first and the last own the plate's edges.

@@ -3,7 +3,7 @@
 use atmi_mpi_benches::options::Options;
 use atmi_mpi_benches::{cholesky, costs, stencil};
 
-const KEYS: &[&str] = &["threads", "variant", "size", "width", "grain", "tile", "reps"];
+const KEYS: &[&str] = &["threads", "variant", "size", "width", "grain", "tile", "place", "reps"];
 
 fn main() -> anyhow::Result<()> {
     let options = Options::parse(std::env::args().skip(1), KEYS)?;
