@@ -18,6 +18,9 @@ use std::ptr::NonNull;
 use std::sync::Weak;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+/// Views between the request for one's regions and their use.
+const AHEAD: usize = 32;
+
 /// One recorded launch, which has passed every check.
 pub struct Step {
     /// Its kernel and its by-value arguments.
@@ -85,7 +88,11 @@ impl Sequence {
     /// The engine and the lock are those of its runtime.
     pub unsafe fn order(&self, engine: &Engine, locked: &mut Locked<'_>) -> bool {
         let (mut access, mut roams) = (submit::next_access(engine, locked), false);
+        let mut ahead = self.shortcuts.iter().skip(AHEAD);
         for (&(regions, mode), (view, _)) in self.shortcuts.iter().zip(&self.views) {
+            if let Some((Some(soon), _)) = ahead.next() {
+                crate::sync::prefetch_write(soon.as_ptr());
+            }
             access.write = mode.writes();
             // SAFETY: the caller's promise, and the view keeps its regions.
             unsafe {
