@@ -176,6 +176,10 @@ fn test_host(gpu: &Gpu, kernel: &Kernel, name: &str, test: HostTest) -> Result<(
     }
     verdict.map_err(|why| {
         let message = format!("{gpu} cannot use `{name}` for `{}`: {why}", kernel.name);
+        // Nothing falls back silently. With no other GPU implementation, placement reports it.
+        if info.back_end == BackEnd::Cuda && kernel.gpu_names().len() > 1 {
+            eprintln!("atmi: {message}");
+        }
         Error::new(ErrorKind::Device, message)
     })
 }
@@ -206,30 +210,23 @@ impl Catalogue {
             return found.clone();
         }
         self.prepare(gpu);
-        let mut outcome = None;
         let loaded = |code| Found::Code(Rc::new(code));
-        for index in implementation.map_or(0..kernel.gpu_names().len(), |index| index..index + 1) {
-            if let (Some(Err(why)), OnGpu::Embedded(codes)) = (&outcome, &kernel.on_gpu)
-                && codes[index - 1].host.is_some()
-                && gpu.device.info().back_end == BackEnd::Cuda
-            {
-                eprintln!("atmi: `{}` is tried next, because {why}", codes[index].name);
+        let outcome = match (implementation, &kernel.on_gpu) {
+            (None, _) => {
+                let first = self.find(gpu, kernel, Some(0));
+                (1..kernel.gpu_names().len()).fold(first, |found, next| {
+                    found.or_else(|_| self.find(gpu, kernel, Some(next)))
+                })
             }
-            let found = match &kernel.on_gpu {
-                OnGpu::Assembled(all) => all.gpu[index].load(gpu).map(loaded),
-                OnGpu::Embedded(codes) => match codes[index].host {
-                    Some(test) => {
-                        test_host(gpu, kernel, codes[index].name, test).map(|()| Found::Host(index))
-                    }
-                    None => self.load(gpu, kernel, &codes[index]).map(loaded),
-                },
-                _ => unreachable!("only code has names"),
-            };
-            if outcome.insert(found).is_ok() {
-                break;
-            }
-        }
-        let outcome = outcome.expect("the kernel has a GPU implementation");
+            (Some(index), OnGpu::Assembled(all)) => all.gpu[index].load(gpu).map(loaded),
+            (Some(index), OnGpu::Embedded(codes)) => match codes[index].host {
+                Some(test) => {
+                    test_host(gpu, kernel, codes[index].name, test).map(|()| Found::Host(index))
+                }
+                None => self.load(gpu, kernel, &codes[index]).map(loaded),
+            },
+            _ => unreachable!("only code has names"),
+        };
         if self.found.len() == Self::MOST_ENTRIES {
             self.found.clear();
         }

@@ -133,8 +133,8 @@ impl<'a, C: Call, B: AsRef<[Binding<'a>]>> Launch<'a, C, B> {
         self.on(Place::Cpu).with(|extras| extras.cores = Some(cores.into_iter().collect()))
     }
 
-    /// Picks one implementation: `"cpu"` for the body, the name in a `gpu = "name"`, or an id of
-    /// an [`AssembledKernel`](crate::AssembledKernel).
+    /// Picks one implementation: `"cpu"` for the body, the name in a `gpu = "name"`, that of a host
+    /// function, or an id of an [`AssembledKernel`](crate::AssembledKernel).
     pub fn using(self, implementation: impl Into<Cow<'static, str>>) -> Self {
         self.asking(|request| request.using = Some(implementation.into()))
     }

@@ -25,7 +25,7 @@ fn stranded(value: u32, y: &mut [u32]) {
 
 fn the_first_that_applies_runs_unless_one_is_named(rt: &Runtime) -> Outcome {
     let y = rt.buffer(vec![1]);
-    several::launch(rt, 2, &y)?;
+    several::task(2, &y).on(GPU).launch(rt)?;
     assert_eq!(values(&y)?, [3]);
     several::task(2, &y).using("tenfold").launch(rt)?;
     assert_eq!(values(&y)?, [20]);
@@ -46,7 +46,7 @@ mod each_fallback_is_reported_once {
 
     #[test]
     fn stand_in() {
-        let printed = on_stand_in(module_path!(), |_| {
+        let printed = on_stand_in(module_path!(), |learning| {
             let rt = crate::driver::builder().repeatable_placement(true).build()?;
             let y = rt.buffer(vec![0]);
             for _ in 0..3 {
@@ -54,12 +54,16 @@ mod each_fallback_is_reported_once {
                 several::launch(&rt, 1, &y)?;
             }
             assert_eq!(values(&y)?, [5]);
+            (0..20).try_for_each(|_| {
+                several::launch(learning, 1, &learning.buffer(vec![0]))?.wait()
+            })?;
             Ok(())
         });
         let Some(printed) = printed else { return };
-        assert_eq!(printed.matches("is not installed").count(), 2, "{printed}");
+        assert_eq!(printed.matches("is not installed").count(), 3, "{printed}");
         assert!(
-            printed.contains("`stranded` runs elsewhere") && printed.contains("`add` is tried")
+            printed.contains("`stranded` runs elsewhere")
+                && printed.contains("`absent` for `several`")
         );
     }
 }
