@@ -28,6 +28,7 @@ use crate::ast::Function;
 /// | `gpu` | So is the body compiled for GPUs, if `build.rs` names its module with `.rust(..)`. |
 /// | `instances(<f32>, <f64>)` | The generic arguments for which `gpu` compiles it, and which fill in `gpu = "name<{}>"`. |
 /// | `gpu = "name"` | So is that kernel, of an image that `build.rs` embedded. May be repeated. |
+/// | `template` | Its GPU code is compiled at run time, from the source of a family. |
 /// | `cuda = host_fn` | So is that function, which calls CUDA libraries. See `atmi::cuda`. May be repeated. |
 /// | `cuda(call = host_fn, name = "…", when = test)` | The same, with a name for `using` and a test of whether it applies. |
 /// | `grid = …`, `group = …` | The launch's shape: an integer, or an array of up to three. |

@@ -29,6 +29,7 @@
 //! | Launch from a task, or on borrowed slices | [`Context`], [`Scope`] |
 //! | Call cuBLAS or another library, and share memory with it | [`cuda`] |
 //! | Pass several buffers as one argument | [`Args`] |
+//! | Give a kernel parameters that tune themselves | [`family`] |
 //! | Load GPU code at run time | [`Module`], [`AssembledKernel`] |
 //! | Choose threads and devices, or record a trace | [`Builder`] |
 //!

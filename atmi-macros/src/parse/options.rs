@@ -59,7 +59,7 @@ fn option(options: &mut Options, meta: &ParseNestedMeta) -> syn::Result<()> {
         _ => {
             return Err(meta.error(
                 "unknown option; a kernel takes `cpu`, `gpu`, `gpu = \"name\"`, `cuda = host_fn`, \
-                 `instances`, `grid`, `group`, `local_bytes`, `requires` and `fallible`",
+                 `template`, `instances`, `grid`, `group`, `local_bytes`, `requires` and `fallible`",
             ));
         }
     }
