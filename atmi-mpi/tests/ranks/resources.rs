@@ -1,21 +1,19 @@
 //! What a rank takes of its machine.
 
 use crate::job::{Job, universe};
-use atmi::{Order, Place, Result, Runtime};
+use atmi::{BackEnd, Order, Place, Result, Runtime};
 use atmi_mpi::{Cluster, Layout};
+use hsa_stand_in::{Machine, StandIn};
 use mpi::traits::*;
 use std::time::Duration;
 
 const MIB: usize = 1 << 20;
 
-/// A line of a file like `/proc/self/status`.
-fn field(file: &str, name: &str) -> String {
-    let text = std::fs::read_to_string(file).unwrap();
-    text.lines().find_map(|line| line.strip_prefix(name)).unwrap().trim().to_owned()
-}
-
+/// A line of this process's status.
 fn bytes(name: &str) -> usize {
-    field("/proc/self/status", name).trim_end_matches(" kB").parse::<usize>().unwrap() << 10
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let value = status.lines().find_map(|line| line.strip_prefix(name)).unwrap();
+    value.trim_end_matches("kB").trim().parse::<usize>().unwrap() << 10
 }
 
 #[atmi::kernel(cpu)]
@@ -61,8 +59,8 @@ fn a_rank_holds_what_it_uses_and_a_bounded_cache() {
 }
 
 #[atmi::kernel(cpu)]
-fn own_cores(_context: &atmi::Context) -> (usize, Option<String>) {
-    (atmi::join_width(), std::thread::current().name().map(String::from))
+fn usable_cores() -> usize {
+    atmi::join_width()
 }
 
 #[test]
@@ -73,7 +71,7 @@ fn ranks_on_one_machine_share_out_its_cores() {
         universe.world().all_gather_into(&(rt.workers() + 1), &mut threads[..]);
         let cores = whole.workers() + 1;
         assert!(threads.iter().all(|&it| it == (cores / 2).max(2) || it == cores.div_ceil(2)));
-        assert!(own_cores::launch(&rt)?.wait()?.0 <= threads[rt.rank()]);
+        assert!(usable_cores::launch(&rt)?.wait()? <= threads[rt.rank()]);
         Ok(())
     });
 }
@@ -118,6 +116,30 @@ fn pass_around_on_gpus(rt: &Cluster) -> Result<()> {
     rt.wait_all()?;
     assert_eq!(rt.counts().gpus, [20]);
     Ok(())
+}
+
+#[test]
+fn ranks_split_the_gpus_or_else_the_memory_of_one() {
+    Job::of(2).run(|| {
+        let universe = universe();
+        for count in [1, 2, 5] {
+            let amd = StandIn::new(Machine { gpus: vec!["gfx942"; count], ..Machine::default() });
+            let runtime = || Runtime::builder().back_ends(&[BackEnd::Hsa]).hsa_library(amd.path());
+            let all = Vec::from_iter(runtime().build()?.gpus().iter().map(|gpu| gpu.pci_address));
+            let rt = Cluster::builder().runtime(runtime()).build_on(&universe.world())?;
+            let own = match (count, rt.rank()) {
+                (1, _) => &all[..],
+                (_, 0) => &all[..count / 2],
+                _ => &all[count / 2..],
+            };
+            assert_eq!(Vec::from_iter(rt.gpus().iter().map(|gpu| gpu.pci_address)), own);
+            assert_eq!(rt.gpu_memory()[0].limit, if count == 1 { 448 * MIB } else { 1024 * MIB });
+            if count == 1 {
+                pass_around_on_gpus(&rt)?;
+            }
+        }
+        Ok(())
+    });
 }
 
 #[test]
