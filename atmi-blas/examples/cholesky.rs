@@ -35,6 +35,7 @@ fn covariance(row: usize, column: usize) -> f64 {
     1.0 / (1.0 + distance * distance) + if row == column { 0.1 } else { 0.0 }
 }
 
+/// Makes the tile whose first element is in row `top` and column `left`.
 #[atmi::kernel(cpu)]
 pub fn fill(top: usize, left: usize, #[out] mut tile: MatrixMut<f64>) {
     for column in 0..tile.columns() {

@@ -26,7 +26,7 @@ const FEW: usize = 64;
 const COMPACT: usize = 512 << 10;
 const MANY: usize = 512;
 /// faer's kernels are assembly, so without optimisation they are far quicker for more than this.
-const MOST_WORK: usize = if cfg!(all(debug_assertions, not(test))) { 1 << 20 } else { usize::MAX };
+const UNOPTIMISED_WORK: usize = 1 << 20;
 
 thread_local!(static ROOM: Cell<[Vec<Line>; 2]> = const { Cell::new([Vec::new(), Vec::new()]) });
 
@@ -34,7 +34,8 @@ thread_local!(static ROOM: Cell<[Vec<Line>; 2]> = const { Cell::new([Vec::new(),
 pub fn applies<T>(a: MatRef<T>, c: MatRef<T>) -> bool {
     let has_work = c.nrows() > 1 && c.ncols() > 1 && a.ncols() > 0;
     let work = (c.nrows() * c.ncols()).saturating_mul(a.ncols());
-    has_work && work <= MOST_WORK && c.row_stride() == 1 && is_x86_feature_detected!("avx512f")
+    let is_slow = cfg!(all(debug_assertions, not(test))) && work > UNOPTIMISED_WORK;
+    has_work && !is_slow && c.row_stride() == 1 && is_x86_feature_detected!("avx512f")
 }
 
 /// `c = alpha a b + beta c`, where `c` is not read if `beta` is zero. It panics unless it [`applies`].
