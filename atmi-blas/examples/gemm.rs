@@ -32,6 +32,7 @@ fn element(i: usize, j: usize) -> f32 {
     ((i * 7 + j * 3 + i * j / 5) % 5) as f32 - 2.0
 }
 
+/// One in column order, of those elements.
 pub fn matrix<T: Real>(rt: &Runtime, rows: usize, columns: usize) -> Result<Matrix<T>> {
     let buffer = rt.zeroed(rows.saturating_mul(columns))?;
     for (index, at) in buffer.write()?.iter_mut().enumerate() {

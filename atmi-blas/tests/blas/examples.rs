@@ -24,6 +24,7 @@ fn cholesky() {
 #[test]
 fn gemm() {
     let text = run("gemm", "67 31 19 --f64");
-    assert!(text.starts_with("67 x 31 x 19 on the CPU starts untuned"), "{text}");
     assert!(text.contains("GFLOP/s") && text.contains("The product is right, with: CPU"), "{text}");
+    let text = run("gemm", "67 31 19 --f64");
+    assert!(text.starts_with("67 x 31 x 19 on the CPU starts tuned"), "{text}");
 }

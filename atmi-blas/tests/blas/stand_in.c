@@ -8,6 +8,9 @@ enum { INVALID_VALUE = 7, WORKSPACE = 5 };
 typedef struct { void *stream; } Handle;
 int cuStreamSynchronize(void *stream);
 
+// The real NVRTC asks the driver for this, to reach the driver's cache of compiled code.
+int cuGetExportTable(void) { return 801; }
+
 #define LIFE(create, set_stream, destroy) \
     int create(Handle **handle) { return !(*handle = calloc(1, sizeof **handle)); } \
     int set_stream(Handle *handle, void *stream) { handle->stream = stream; return 0; } \

@@ -44,9 +44,8 @@ impl Family for Count {
 
     fn source(step: u32, _: usize) -> Option<Source> {
         // SAFETY: it has the parameters of `count`, and stays within `y`.
-        (step > 0).then(|| {
-            unsafe { Source::new(TEMPLATE, "count") }.define("STEP", step).option("--use_fast_math")
-        })
+        let source = unsafe { Source::new(TEMPLATE, "count") };
+        (step > 0).then(|| source.define("STEP", step).option("--use_fast_math"))
     }
 
     fn reference(_: usize) -> Option<u32> {

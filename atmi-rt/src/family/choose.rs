@@ -193,15 +193,17 @@ fn decide<F: Family>(engine: &Engine, (shape, place, pinned): Question<F>) -> Re
 
     let roster = tuner.picks.roster::<F>(&device);
     let mut entrants = roster.lineup::<F>(shape, &device);
-    let key = (entrants.len() > 1 && tuner.mode != Tuning::Off).then(|| roster.key::<F>(shape));
-    if let Some(key) = key.as_ref().filter(|_| tuner.mode == Tuning::FirstLaunch) {
+    let (key, has_choice) =
+        ((tuner.mode != Tuning::Off).then(|| roster.key::<F>(shape)), entrants.len() > 1);
+    if let Some(key) = key.as_ref().filter(|_| has_choice && tuner.mode == Tuning::FirstLaunch) {
         tuner::tune_once::<F>(engine, key, shape, place);
     }
     let timings = key.as_ref().and_then(|key| tuner.knowledge.get(key));
     let time =
         |entrant: &Entrant<F::Cut>| Some(timings.as_ref()?.get(&*entrant.name)? * entrant.cost);
     entrants.sort_by(|a, b| time(a).unwrap_or(f64::MAX).total_cmp(&time(b).unwrap_or(f64::MAX)));
-    let demand = key.filter(|_| timings.is_none()).and_then(|key| tuner.demand(key, &device));
+    let demand =
+        key.filter(|_| has_choice && timings.is_none()).and_then(|key| tuner.demand(key, &device));
 
     let mut first_error = None;
     for entrant in &entrants {

@@ -175,7 +175,7 @@ impl<'a, F: Family> FamilyLaunch<'a, F> {
         for (place, pick) in picks {
             pick.demand.as_ref().inspect(|demand| demand.note::<F>(engine, shape, *place));
         }
-        self.gather(runtime, (family, picks), &mut None, &[])
+        self.gather(runtime, family, picks, &mut None, &[])
     }
 
     /// Each device's task borrows from the call that made it, so the calls nest, and the innermost
@@ -183,7 +183,8 @@ impl<'a, F: Family> FamilyLaunch<'a, F> {
     fn gather(
         &self,
         runtime: &Runtime,
-        (family, picks): (&Arc<Kernel>, &[(Place, Pick<F::Cut>)]),
+        family: &Arc<Kernel>,
+        picks: &[(Place, Pick<F::Cut>)],
         alternatives: &mut Option<Box<Alternatives>>,
         bindings: &[Binding<'_>],
     ) -> Result<Launched> {
@@ -194,7 +195,7 @@ impl<'a, F: Family> FamilyLaunch<'a, F> {
         };
         let next = &mut |alternative, more: &[Binding<'_>]| {
             alternatives.get_or_insert_with(|| Alternatives::new(family.clone())).add(alternative);
-            self.gather(runtime, (family, rest), alternatives, &union(bindings, more))
+            self.gather(runtime, family, rest, alternatives, &union(bindings, more))
         };
         let (place, code, gather) = (*place, pick.code.clone(), Some(Gather { family, next }));
         F::instance(pick.cut, &self.arguments, Instance { runtime, place, code, options, gather })
