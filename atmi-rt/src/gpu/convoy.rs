@@ -121,7 +121,7 @@ impl<'a> Desk<'a> {
         })?;
 
         let (node, cost) = (Some(kinds[kind].plain.node), kinds[kind].cost);
-        let mut step = Planned { queue: 0, waits: true, node, cost, distances: Default::default() };
+        let mut step = Planned { queue: 0, waits: false, node, cost, distances: Default::default() };
         for &earlier in job.edges() {
             if let Some(index) = index_among(members, earlier) {
                 step.distances.push((members.len() - index) as u8);
@@ -129,6 +129,7 @@ impl<'a> Desk<'a> {
             }
             let is_sound = match self.tasks.get(&earlier) {
                 Some(&Stage::Queued(at, mark)) => {
+                    step.waits = !members.is_empty();
                     at == gpu && !self.stations[gpu].pipeline.is_doubtful(mark)
                 }
                 Some(Stage::Unplaced(_)) => false,
@@ -136,6 +137,8 @@ impl<'a> Desk<'a> {
             };
             is_sound.then_some(())?;
         }
+        // Only a chain that nothing else holds back would have stayed on one queue.
+        step.waits |= !members.is_empty() && !step.distances.contains(&1);
         members.push((job.task.id, kind));
         steps.push_back(step);
         Some(())

@@ -92,6 +92,11 @@ impl Planner {
         self.tails[queue].finish = self.tails[queue].finish.min(now);
     }
 
+    /// Notes that all queues are idle. The first is then used again, which starts a kernel soonest.
+    pub fn found_all_idle(&mut self) {
+        self.tails.iter_mut().for_each(|tail| tail.finish = 0);
+    }
+
     /// Corrects the estimate for a queue that is `late`. It may well take as long again.
     pub fn found_late(&mut self, queue: usize, now: u64, late: u64) {
         self.tails[queue].finish = self.tails[queue].finish.max(now.max(self.host) + late);

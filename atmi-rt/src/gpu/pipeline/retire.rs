@@ -48,6 +48,7 @@ impl<'a> Pipeline<'a> {
             self.retire(step, Some(model), None, done);
         }
         if self.is_idle() {
+            self.planner.found_all_idle();
             self.replays.recordings.tidy();
         }
         Ok(self.steps < before)
