@@ -107,7 +107,7 @@ impl Executable {
     pub(super) unsafe fn new(device: Arc<Cuda>, shape: &Shape, arguments: &[u8]) -> Result<Self> {
         let too_old = || DeviceError::Refused("the NVIDIA driver is too old for graphs".into());
         let api = device.driver.graphs.as_ref().ok_or_else(too_old)?;
-        let cuda = device.context.enter()?;
+        let cuda = device.context.enter()?.beside_captures();
         let mut this = Executable {
             device: device.clone(),
             api,

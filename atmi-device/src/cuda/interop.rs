@@ -35,7 +35,7 @@ impl Interop for Cuda {
     }
 
     fn check_memory(&self, address: Address, bytes: usize) -> Result<()> {
-        let cuda = self.context.enter()?;
+        let cuda = self.context.enter()?.beside_captures();
         let (mut kind, mut ordinal, mut start, mut size): (c_uint, c_int, u64, usize) =
             (0, 0, 0, 0);
         let mut attributes = sys::POINTER_TYPE_ORDINAL_START_AND_SIZE;

@@ -106,7 +106,7 @@ impl Cuda {
         if possible == 0 {
             return Ok(false);
         }
-        let _current = self.context.enter()?;
+        let _current = self.context.enter()?.beside_captures();
         // SAFETY: Both contexts are live.
         let status = unsafe { (api.cuCtxEnablePeerAccess)(peer.context.handle()?, 0) };
         Ok(matches!(status, sys::SUCCESS | sys::PEER_ACCESS_ALREADY_ENABLED))
@@ -174,14 +174,14 @@ unsafe impl Device for Cuda {
     }
 
     unsafe fn function(&self, module: Module, kernel: &Kernel) -> Result<Function> {
-        let cuda = self.context.enter()?;
+        let cuda = self.context.enter()?.beside_captures();
         // SAFETY: The caller's promise.
         unsafe { module::function(&cuda, module, &kernel.symbol, self.info().max_local_bytes) }
     }
 
     unsafe fn symbol(&self, module: Module, name: &str) -> Result<(Address, usize)> {
         // SAFETY: The caller's promise.
-        unsafe { module::symbol(&self.context.enter()?, module, name) }
+        unsafe { module::symbol(&self.context.enter()?.beside_captures(), module, name) }
     }
 
     unsafe fn unload(&self, module: Module) {

@@ -26,7 +26,7 @@ impl Stream {
     /// A stream that does not synchronise with other libraries' work on the default stream.
     pub(super) fn new(device: Arc<Cuda>) -> Result<Stream> {
         let mut handle = Handle::NULL;
-        let cuda = device.context.enter()?;
+        let cuda = device.context.enter()?.beside_captures();
         // SAFETY: It writes one handle.
         let status = unsafe { (cuda.api.cuStreamCreate)(&mut handle, sys::STREAM_NON_BLOCKING) };
         cuda.check("make a stream", status)?;
