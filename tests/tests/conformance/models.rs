@@ -30,8 +30,6 @@ pub fn register(amd: &StandIn) {
     elementwise(amd);
     shaped(amd);
     special(amd);
-    crate::matrices::register(amd);
-    crate::existing::kernels::register(amd);
 }
 
 fn elementwise(amd: &StandIn) {

@@ -83,6 +83,8 @@ fn builder(kind: Kind, stand_in: Option<&StandIn>) -> Builder {
 pub fn stand_in(machine: Machine) -> StandIn {
     let stand_in = StandIn::new(Machine { memory: MEMORY, ..machine });
     crate::models::register(&stand_in);
+    crate::matrices::register(&stand_in);
+    crate::existing::kernels::register(&stand_in);
     stand_in
 }
 

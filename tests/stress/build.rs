@@ -1,0 +1,17 @@
+//! Compiles the kernels. Without the compilers the workspace still builds, and the tests fail.
+
+fn main() {
+    atmi_build::Build::new()
+        .file("../kernels/conformance.cu")
+        .for_both_vendors()
+        .optional()
+        .file("../kernels/future.ptx")
+        .file("src/kernels/tiles.cu")
+        .for_both_vendors()
+        .optional()
+        .rust("src/kernels/bodies.rs")
+        .optional()
+        .clang_alone()
+        .architectures(["sm_70", "gfx942"])
+        .embed();
+}

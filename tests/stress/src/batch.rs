@@ -1,0 +1,99 @@
+//! The programs that share a runtime, and the search for leaks after them.
+
+use crate::model::Harm;
+use crate::program::Program;
+use crate::setup::{Devices, Setup, simulated};
+use crate::supervisor::{begin, count};
+use atmi::{Reason, Runtime};
+use fastrand::Rng;
+use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
+use std::time::{Duration, Instant};
+use std::{alloc::System, fs, ops::Range, sync::Arc, thread};
+
+/// The programs in a batch.
+pub const SIZE: u64 = 32;
+
+#[global_allocator]
+static ALLOCATOR: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
+
+/// What a process may keep, however many batches it runs. Simulated GPUs hold on to 4 MiB of freed
+/// pinned memory, to catch late readers.
+const KEPT_BYTES: usize = (4 << 20) + (256 << 10);
+
+/// Runs those programs of a batch whose seeds are in the range.
+pub fn run(number: u64, seeds: &Range<u64>, devices: Devices) {
+    let seeds = seeds.start.max(number * SIZE)..seeds.end.min((number + 1) * SIZE);
+    let (setup, rt) = Setup::new(number, devices);
+    let (setup, mut rt) = (Arc::new(setup), Some(rt));
+    for seed in seeds {
+        begin(seed);
+        let mut random = Rng::with_seed(seed);
+        // Only the last program may ruin the runtime.
+        let is_last = seed % SIZE == SIZE - 1;
+        let harm = Harm {
+            loses: is_last && devices != Devices::Cuda && random.u8(..4) > 0,
+            starves: devices == Devices::Simulated && random.u8(..8) == 0,
+        };
+        let drops_runtime = is_last && random.u8(..3) == 0;
+        let launched = Program::launch(rt.as_ref().unwrap(), &setup, harm, random);
+        if drops_runtime {
+            rt.take().inspect(count_work);
+        }
+        launched.check(rt.as_ref());
+        rt.iter().flat_map(simulated).for_each(|gpu| gpu.fail_allocations(0));
+    }
+    if let Some(rt) = rt {
+        count_work(&rt);
+        check_device_memory(&rt);
+    }
+    // The stand-in looks for leaks of its own.
+    drop(setup);
+    eventually(|| Some(other_threads()).filter(|it| !it.is_empty()).map(|it| format!("{it:?}")));
+    // Each stand-in stays in memory.
+    if devices != Devices::StandIn {
+        let stats = ALLOCATOR.stats();
+        let bytes = stats.bytes_allocated - stats.bytes_deallocated;
+        assert!(bytes < KEPT_BYTES, "leaked: {bytes} bytes of the host");
+    }
+}
+
+/// Shows that the programs reach the paths that they are meant to.
+fn count_work(rt: &Runtime) {
+    let counts = rt.counts();
+    count("tasks on the CPU", counts.cpu);
+    count("tasks on GPUs", counts.gpus.iter().sum());
+    count("tasks in simulated graphs", simulated(rt).map(|gpu| gpu.counters().replayed).sum());
+    if let Some(trace) = rt.trace() {
+        let splits = trace.placements().into_iter().filter(|it| it.reason == Reason::Split);
+        count("traced splits", splits.count() as u64);
+    }
+}
+
+fn check_device_memory(rt: &Runtime) {
+    eventually(|| {
+        rt.trim();
+        let memory = rt.gpu_memory();
+        assert!(memory.iter().all(|gpu| gpu.peak <= gpu.limit), "{memory:?}");
+        let in_use = simulated(rt).map(|gpu| gpu.counters().in_use).sum::<u64>();
+        let is_free = in_use == 0 && memory.iter().all(|gpu| gpu.reserved == 0);
+        (!is_free).then(|| format!("{memory:?}, {in_use} bytes of simulated GPUs"))
+    });
+}
+
+/// The names of the threads that are neither this one nor the CUDA driver's.
+fn other_threads() -> Vec<String> {
+    let own = std::process::id().to_string();
+    let threads = fs::read_dir("/proc/self/task").unwrap().flatten();
+    let others = threads.filter(|thread| thread.file_name() != *own);
+    let names = others.filter_map(|thread| fs::read_to_string(thread.path().join("comm")).ok());
+    names.filter(|name| !name.starts_with("cuda")).collect()
+}
+
+/// Other threads may take a moment to let go.
+fn eventually(leak: impl Fn() -> Option<String>) {
+    let start = Instant::now();
+    while let Some(leak) = leak() {
+        assert!(start.elapsed() < Duration::from_secs(10), "leaked: {leak}");
+        thread::sleep(Duration::from_micros(200));
+    }
+}

@@ -1,0 +1,95 @@
+//! A random runtime, and the harm that can be done to its devices.
+
+use crate::model::Harm;
+use atmi::{BackEnd, Runtime, family::Tuning};
+use fastrand::Rng;
+use hsa_stand_in::{Fault, Machine, StandIn};
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub enum Devices {
+    Simulated,
+    /// The HSA back end, on the stand-in for AMD's runtime
+    StandIn,
+    Cuda,
+}
+
+impl Devices {
+    /// The stand-in runs models in place of code, and has none of the Rust bodies.
+    pub fn run_rust(self) -> bool {
+        self != Devices::StandIn
+    }
+}
+
+pub struct Setup {
+    pub number: u64,
+    pub devices: Devices,
+    /// Each buffer has this many elements squared.
+    pub side: usize,
+    pub has_loops: bool,
+    stand_in: Option<StandIn>,
+}
+
+impl Setup {
+    pub fn new(number: u64, devices: Devices) -> (Setup, Runtime) {
+        let mut random = Rng::with_seed(!number);
+        // Only the largest are split, and copied by threads of their own.
+        let side = match random.u8(..64) {
+            0 => 132,
+            1..6 => 32,
+            _ => 4 * random.usize(1..=3),
+        };
+        let (bytes, gpus) = (8 * side * side + 512, random.usize(1..=3));
+        let stand_in = (devices == Devices::StandIn).then(|| {
+            let (gpus, peers) = (vec!["gfx942"; gpus], random.bool());
+            let amd = StandIn::new(Machine { gpus, peers, seed: number, ..Machine::default() });
+            crate::kernels::register(&amd);
+            amd
+        });
+
+        let mut builder = Runtime::builder().workers(random.usize(1..=4)).tuning(Tuning::Off);
+        builder = match (devices, &stand_in) {
+            (Devices::Simulated, _) => builder.simulated_gpus(gpus, 64 * bytes),
+            (_, Some(amd)) => builder.back_ends(&[BackEnd::Hsa]).hsa_library(amd.path()),
+            (_, None) => builder.back_ends(&[BackEnd::Cuda]),
+        };
+        // The least holds the views of any one task.
+        builder = builder.gpu_memory_limit(bytes * [4, 5, 8, 64][random.usize(..4)]);
+        builder = match random.u8(..10) {
+            0 => builder.trace(),
+            1 => builder.gpu_queues(1),
+            2 => builder.repeatable_placement(true),
+            _ => builder,
+        };
+        let rt = builder.build().unwrap();
+        assert!(!rt.gpus().is_empty(), "no GPU:\n{}", rt.machine());
+        simulated(&rt).for_each(|gpu| gpu.seed(random.u64(..)));
+        let has_loops = side < 32 && random.u8(..24) == 0;
+        (Setup { number, devices, side, has_loops, stand_in }, rt)
+    }
+
+    pub fn len(&self) -> usize {
+        self.side * self.side
+    }
+
+    pub fn harm(&self, rt: &Runtime, harm: Harm, random: &mut Rng) {
+        let gpu = rt.simulated_gpu(random.usize(..rt.gpus().len()));
+        if let Some(gpu) = gpu.filter(|_| harm.starves) {
+            // Otherwise the runtime has no need to allocate.
+            rt.trim();
+            gpu.fail_allocations(random.usize(1..6));
+        }
+        match (gpu, &self.stand_in) {
+            _ if !harm.loses => {}
+            (Some(gpu), _) if random.u8(..6) == 0 => gpu.lose(),
+            (Some(gpu), _) => gpu.lose_after(random.u64(..8)),
+            (_, Some(amd)) => {
+                amd.inject([Fault::Copy, Fault::Trap, Fault::Page][random.usize(..3)])
+            }
+            _ => {}
+        }
+    }
+}
+
+pub fn simulated(rt: &Runtime) -> impl Iterator<Item = &atmi::Simulated> {
+    (0..).map_while(|index| rt.simulated_gpu(index))
+}
