@@ -123,7 +123,7 @@ impl<'a> Desk<'a> {
                 Some((gpu, key)) => Choice::At(Place::Gpu(gpu), key, Reason::Sooner),
                 None => self.choose(job, sketch, earlier, &refused),
             };
-            if !matches!(choice, Choice::Nowhere) {
+            if !(refusals.is_empty() || matches!(choice, Choice::Nowhere)) {
                 refusals.drain(..).for_each(|(gpu, error)| self.report(job, gpu, &error));
             }
             let (place, key, reason) = match choice {

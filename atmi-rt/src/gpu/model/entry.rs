@@ -34,6 +34,8 @@ pub struct Entry {
     places: Vec<Samples>,
     /// Its time on the CPU when its loop was last settled.
     pub audited: Option<u64>,
+    /// Whether its last task was short, and went to the only GPU with nothing to learn.
+    pub is_steady: bool,
     /// An entry of the same loop. The one that is its own parent speaks for the loop.
     pub parent: u32,
     pub as_loop: Loop,
@@ -57,8 +59,18 @@ impl Entry {
             Samples::new(enough, carry_over(weight, near.map(|near| near.and_then(known))))
         };
         let places = (0..=gpus * nature.ways).map(samples).collect();
-        let (audited, as_loop, aged_at, shares) = Default::default();
-        Entry { weight, nature, places, audited, parent: index, as_loop, aged_at, shares }
+        let (audited, is_steady, as_loop, aged_at, shares) = Default::default();
+        Entry {
+            weight,
+            nature,
+            places,
+            audited,
+            is_steady,
+            parent: index,
+            as_loop,
+            aged_at,
+            shares,
+        }
     }
 
     fn index(&self, place: Place, way: usize) -> usize {

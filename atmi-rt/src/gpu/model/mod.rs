@@ -3,6 +3,7 @@
 
 mod entry;
 mod loops;
+mod pace;
 mod samples;
 mod shares;
 #[cfg(test)]
@@ -17,9 +18,9 @@ pub use shares::{Bidder, Shares};
 pub use weigh::{Advice, Arrival};
 
 use crate::place::Place;
-use crate::sched::Id;
 use entry::{Entry, LEAST_ON_GPU};
-use loops::{EVEN_PACE, Loop};
+use loops::Loop;
+use pace::Stopwatch;
 use rustc_hash::FxHashMap;
 use std::time::Duration;
 use worlds::Worlds;
@@ -34,8 +35,6 @@ const MOST_ENTRIES: usize = 1 << 14;
 const MOST_WEIGHT: u64 = 1 << 48;
 /// Launches for which a refusal is remembered.
 const REFUSAL: u32 = 64;
-/// The least time over which a pace is measured.
-const PACE_SPAN: u64 = 2_000_000;
 
 /// Names a kernel and a class of sizes. `weight` is the sum of a launch's bytes and work-items, and
 /// classes are half a doubling wide.
@@ -66,23 +65,6 @@ pub struct Hardware {
     pub gpus: usize,
     /// Of each GPU.
     pub queues: usize,
-}
-
-/// A point in the work of the GPUs: the estimate of all up to there, and how long they were busy.
-#[derive(Clone, Copy)]
-struct Milestone {
-    estimated: u64,
-    busy: u64,
-}
-
-/// Measures the pace of the loop that has the GPUs to itself.
-#[derive(Default)]
-struct Stopwatch {
-    entry: Option<u32>,
-    estimated: u64,
-    passed: Option<Milestone>,
-    /// The task whose end is the next milestone, and the estimate up to there.
-    awaited: Option<(Id, u64)>,
 }
 
 pub struct Model {
@@ -247,25 +229,5 @@ impl Model {
         self.entries[taken as usize].parent = kept;
         self.withdrawn.extend(self.entries[taken as usize].as_loop.notices.drain());
         true
-    }
-
-    /// Notes that the GPUs have work that the pace of a loop must not include.
-    pub fn spoil_pace(&mut self) {
-        self.stopwatch.entry = None;
-    }
-
-    /// Tells it for how long the GPUs have been busy in all, and lets it ask which tasks are done.
-    #[inline]
-    pub fn watch(&mut self, busy: u64, is_done: impl FnOnce(Id) -> bool) {
-        let watch = &mut self.stopwatch;
-        let Some((_, estimated)) = watch.awaited.take_if(|(id, _)| is_done(*id)) else { return };
-        let now = Milestone { estimated, busy };
-        let passed = *watch.passed.get_or_insert(now);
-        if let Some(entry) = watch.entry.filter(|_| busy - passed.busy >= PACE_SPAN) {
-            watch.passed = Some(now);
-            let pace = (busy - passed.busy) * EVEN_PACE / (estimated - passed.estimated).max(1);
-            let root = self.root(entry);
-            self.entries[root as usize].as_loop.note_pace(pace);
-        }
     }
 }

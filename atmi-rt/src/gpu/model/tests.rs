@@ -1,4 +1,5 @@
 use super::*;
+use crate::sched::Id;
 
 const GPU: Place = Place::Gpu(0);
 const WEIGHT: u64 = 1 << 20;
@@ -135,6 +136,21 @@ fn a_side_that_has_become_quicker_is_found_at_little_cost() {
     let tries = chain.places(10_000, [MILLI, 2 * MILLI]).iter().filter(|&&it| it == GPU).count();
     assert!((4..50).contains(&tries), "{tries} launches went to the slower side");
     assert_eq!(chain.places(4_000, [MILLI, MILLI / 2]).last(), Some(&GPU));
+}
+
+#[test]
+fn the_measured_pace_decides_between_coasting_and_leaving() {
+    for (each, coasts, home) in [(3_000, true, GPU), (30_000, false, Place::Cpu)] {
+        let (mut chain, mut coasted) = (Chain::new(10_000), false);
+        let key = chain.key(1, WEIGHT);
+        let mut place = Place::Cpu;
+        for launch in 0..3_000 {
+            coasted |= chain.model.coasts(key);
+            place = chain.places(1, [30_000, 2_000])[0];
+            chain.model.watch(launch * each, |_| true);
+        }
+        assert_eq!((coasted, place), (coasts, home));
+    }
 }
 
 #[test]

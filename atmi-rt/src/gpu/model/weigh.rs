@@ -2,7 +2,7 @@
 
 use super::loops::{Loop, Side, Weighed};
 use super::worlds::Cost;
-use super::{Key, Model, Stopwatch};
+use super::{Key, Model};
 use crate::place::Place;
 use crate::sched::Id;
 
@@ -18,6 +18,8 @@ const WAKING: u64 = 4_000;
 const HOP: u64 = 15_000;
 /// A per-item task that is longer is spread over the cores.
 const SPREAD: u64 = 4_000;
+/// Only a task that is shorter on a GPU feels the time to weigh it.
+const SHORT: u64 = 20_000;
 /// A task with more bytes and items is tried on a GPU first.
 const HEAVY: u64 = 16 << 20;
 
@@ -175,20 +177,16 @@ impl Model {
         if std::mem::replace(&mut entry.aged_at, now) < aged_at {
             entry.age();
         }
-        match (advice.home, advice.side) {
-            (Side::Gpu, Side::Gpu) => self.time_pace(key, task.id, gpu),
-            _ => self.spoil_pace(),
+        let stays_on_gpu = (advice.home, advice.side) == (Side::Gpu, Side::Gpu);
+        entry.is_steady = stays_on_gpu
+            && self.hardware.gpus == 1
+            && advice.time(Side::Gpu) < SHORT
+            && entry.on_gpus().all(|it| it.measured().is_some());
+        if stays_on_gpu {
+            self.time_pace(key, task.id, gpu)
+        } else {
+            self.spoil_pace()
         }
         home != advice.home
-    }
-
-    fn time_pace(&mut self, key: Key, id: Id, estimate: u64) {
-        let entry = Some(self.root(key.entry));
-        if self.stopwatch.entry != entry {
-            self.stopwatch = Stopwatch { entry, ..Default::default() };
-        }
-        let watch = &mut self.stopwatch;
-        watch.estimated += estimate;
-        watch.awaited.get_or_insert((id, watch.estimated));
     }
 }

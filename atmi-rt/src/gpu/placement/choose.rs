@@ -77,6 +77,10 @@ impl<'a> Desk<'a> {
         };
 
         self.link(job, key);
+        let is_usual = earlier.unfinished.is_none() && !engine.notices.is_owed_by(key.entry);
+        if is_usual && self.model.coasts(key) {
+            return Choice::At(Place::Gpu(gpu), on_gpu, Reason::Loop);
+        }
         let copy = engine.gpus[gpu].idle_copy_time(sketch.bytes);
         let mut advice = self.model.advise(key, copy, has_cpu);
         if advice.home == Side::Cpu && self.keep_settled(job, sketch, &advice, earlier) {

@@ -173,9 +173,14 @@ impl Notices {
         count.fetch_add(1, Relaxed);
     }
 
+    #[inline]
+    pub(super) fn is_owed_by(&self, entry: u32) -> bool {
+        self.slots[entry as usize % SLOTS].downloads[0].load(Relaxed) > 0
+    }
+
     /// The number and the bytes of those, since the last call.
     pub(super) fn collect(&self, entry: u32) -> Option<[usize; 2]> {
         let downloads = &self.slots[entry as usize % SLOTS].downloads;
-        (downloads[0].load(Relaxed) > 0).then(|| downloads.each_ref().map(|it| it.swap(0, Relaxed)))
+        self.is_owed_by(entry).then(|| downloads.each_ref().map(|it| it.swap(0, Relaxed)))
     }
 }

@@ -123,6 +123,33 @@ fn independent_tasks_use_every_gpu_and_an_urgent_one_goes_first() {
     });
 }
 
+/// Is slow on the CPU.
+#[atmi::kernel(cpu, gpu = "mix", grid = 4, group = 1)]
+fn pass_on(salt: u32, x: &[u32], y: &mut [u32], #[len(x)] _m: u32, #[len(y)] _n: u32) {
+    sleep(Duration::from_millis(if is_on_a_gpu() { 0 } else { 5 }));
+    y[0] = y[0].wrapping_mul(salt).wrapping_add(x[0]);
+}
+
+#[test]
+fn data_that_is_sent_ahead_stays_right_when_the_loop_changes_sides() {
+    promptly(|| {
+        let rt = cpu(2).simulated_gpus(1, 1 << 24).gpu_queues(1).build()?;
+        let tiles = Vec::from_iter((0..16).map(|_| rt.buffer(vec![0; 1 << 18])));
+        for round in 0..8 {
+            let delay = if round < 3 { 0 } else { 30 };
+            rt.simulated_gpu(0).unwrap().delay(Duration::from_millis(delay));
+            tiles.iter().try_for_each(|tile| tile.write().map(|mut it| it[0] = round + 1))?;
+            tiles
+                .windows(2)
+                .try_for_each(|it| pass_on::launch(&rt, 2, &it[0], &it[1]).map(drop))?;
+            assert_eq!(tiles[15].read()?[0], 31 * (round + 1));
+        }
+        let counts = rt.counts();
+        assert!(counts.cpu > 0 && counts.gpus[0] > 0, "{counts:?}");
+        Ok(())
+    });
+}
+
 /// Takes the same time on the CPU and on a simulated GPU, and needs no core for it.
 #[atmi::kernel(cpu, gpu = "add")]
 fn drowse(amount: u32, #[each] y: &mut u32, #[len(y)] _n: u32) {
