@@ -1,12 +1,12 @@
 //! Two tasks. The second reads what the first writes, so it runs after it.
 
 #[atmi::kernel(cpu, gpu = "saxpy")] // runs for each element, on the CPU cores or a GPU
-pub fn saxpy(a: f32, #[each] x: &f32, #[each] y: &mut f32, #[len(y)] _n: u32) {
+pub(crate) fn saxpy(a: f32, #[each] x: &f32, #[each] y: &mut f32, #[len(y)] _n: u32) {
     *y += a * x;
 }
 
 #[atmi::kernel(cpu)] // runs once, on the whole slice
-pub fn sum(y: &[f32]) -> f32 {
+pub(crate) fn sum(y: &[f32]) -> f32 {
     y.iter().sum()
 }
 

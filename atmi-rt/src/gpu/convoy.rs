@@ -25,13 +25,15 @@ const SHORTEST: usize = 32;
 const MOST_KINDS: usize = 32;
 
 /// A kernel, and all else that decides how it is launched.
-type Likeness = (*const Kernel, Option<Grid>, (usize, Option<usize>), [bool; 2]);
+type Likeness = (*const Kernel, Option<Grid>, (usize, Option<usize>), [bool; 3]);
 
 struct Kind {
     likeness: Likeness,
     plain: Plain,
     key: Key,
     cost: u64,
+    /// Its tasks may run anywhere, and come here because their loop coasts.
+    is_free: bool,
 }
 
 /// The run that is being looked at.
@@ -55,7 +57,12 @@ pub struct Convoys {
 
 fn likeness(kernel: &Kernel, extras: &Extras) -> Likeness {
     let settings = (extras.local_bytes, extras.implementation);
-    (kernel, extras.grid, settings, [extras.fixed_group, extras.declared_grid])
+    (
+        kernel,
+        extras.grid,
+        settings,
+        [extras.fixed_group, extras.declared_grid, extras.place == Place::Any],
+    )
 }
 
 impl<'a> Desk<'a> {
@@ -109,19 +116,28 @@ impl<'a> Desk<'a> {
     fn enlist(&mut self, gpu: usize, job: &Job<'a>, scouted: &mut Scouted) -> Option<()> {
         let Scouted { kinds, members, steps } = scouted;
         let extras = job.extras.as_deref()?;
-        (extras.place == Place::Gpu(gpu) && Plain::allows(extras)).then_some(())?;
+        let is_free = extras.place == Place::Any;
+        ((is_free || extras.place == Place::Gpu(gpu)) && Plain::allows(extras)).then_some(())?;
         let likeness = likeness(job.kernel(), extras);
         let kind = kinds.iter().position(|kind| kind.likeness == likeness).or_else(|| {
             let launch = (job.kernel(), extras, job.record.vtable().traits);
             (kinds.len() < MOST_KINDS).then_some(())?;
             let plain = Plain::new(&self.engine.gpus[gpu], launch, &mut self.catalogue)?;
             let key = self.sketch(job).key;
-            kinds.push(Kind { likeness, plain, key, cost: self.model.time(key, Place::Gpu(gpu)) });
+            (!is_free || self.may_coast(key) && !self.chooses_way(job, key)).then_some(())?;
+            kinds.push(Kind {
+                likeness,
+                plain,
+                key,
+                cost: self.model.time(key, Place::Gpu(gpu)),
+                is_free,
+            });
             Some(kinds.len() - 1)
         })?;
 
         let (node, cost) = (Some(kinds[kind].plain.node), kinds[kind].cost);
-        let mut step = Planned { queue: 0, waits: false, node, cost, distances: Default::default() };
+        let mut step =
+            Planned { queue: 0, waits: false, node, cost, distances: Default::default() };
         for &earlier in job.edges() {
             if let Some(index) = index_among(members, earlier) {
                 step.distances.push((members.len() - index) as u8);
@@ -164,6 +180,12 @@ impl<'a> Desk<'a> {
         };
         let run = &scouted.members[..len];
         let (jobs, arguments) = self.load(gpu, run, &scouted.kinds);
+        match run[..jobs.len()].last() {
+            Some(&(last, _)) if scouted.kinds.iter().all(|kind| kind.is_free) => {
+                self.model.coast(jobs.len(), last);
+            }
+            _ => self.model.spoil_pace(),
+        }
         if jobs.len() == len && jobs.iter().all(|(_, estimate)| estimate.sample.is_none()) {
             self.queue_together(gpu, run, jobs, (graph, arguments));
             return true;
@@ -239,7 +261,6 @@ impl<'a> Desk<'a> {
             job
         };
         let jobs = jobs.into_iter().map(settle).collect();
-        self.model.spoil_pace();
         let work = Work::new(Action::Replay(graph, Arc::new(arguments)), Owner::Convoy(jobs), cost);
         let mark = self.stations[gpu].pipeline.plan_convoy(work, &after, run.len());
         run.iter().for_each(|&(id, _)| self.note_queued(id, gpu, mark));

@@ -174,6 +174,8 @@ impl<'a> Desk<'a> {
         if let Some(&Stage::Unplaced(Unplaced { priority, place, .. })) = self.tasks.get(&id) {
             let line = match place {
                 Place::Gpu(gpu) => &mut self.stations[gpu].line,
+                // There it can join a convoy.
+                Place::Any if self.model.has_coasted() => &mut self.stations[0].line,
                 _ => &mut self.ready,
             };
             line.push((priority, Reverse(id)));

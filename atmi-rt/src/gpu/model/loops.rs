@@ -96,10 +96,8 @@ pub struct Loop {
     /// issuing them, and how well they overlap.
     paces: Samples,
     pace: Option<u64>,
-    /// The costs of its tasks since the last of those.
-    since_pace: [u64; 2],
     /// The time since its estimates were aged, and the number of the task at which that was.
-    spent: u64,
+    pub spent: u64,
     pub aged_at: u64,
 }
 
@@ -107,7 +105,7 @@ impl Default for Loop {
     fn default() -> Self {
         let (home, regret, longest, copy, window, credit, notices, spent, aged_at) =
             Default::default();
-        let (paces, pace, since_pace, uploads, has_settled) = Default::default();
+        let (paces, pace, uploads, has_settled) = Default::default();
         Loop {
             home,
             regret,
@@ -120,7 +118,6 @@ impl Default for Loop {
             notices,
             paces,
             pace,
-            since_pace,
             spent,
             aged_at,
         }
@@ -134,13 +131,9 @@ impl Loop {
         self.pace.map_or(hoped * HOPED_PACE, |pace| estimate * pace) / EVEN_PACE
     }
 
-    /// True if it has been so well off on the GPUs that it need not be weighed for a while.
-    pub fn note_pace(&mut self, pace: u64) -> bool {
-        let [cpu, gpu] = std::mem::take(&mut self.since_pace);
-        let is_well_off = self.home == Side::Gpu && self.pace.is_some() && cpu > gpu + gpu / 4;
+    pub fn note_pace(&mut self, pace: u64) {
         self.paces.add(pace);
         self.pace = (self.paces.count() >= ENOUGH_PACES).then(|| self.paces.median());
-        is_well_off
     }
 
     /// Notes that one of its tasks has to do with a GPU, so that it cannot be left to launchers.
@@ -172,7 +165,6 @@ impl Loop {
         let price = MOVE + self.copy;
 
         self.spent += task.costs[home];
-        self.since_pace = [0, 1].map(|side| self.since_pace[side].saturating_add(task.costs[side]));
         if self.spent / RETRY > TRY + 2 * price + 2 * self.longest[away] {
             (self.spent, self.aged_at) = (0, now);
             if self.home == Side::Cpu {

@@ -1,4 +1,7 @@
-//! Measuring how long a loop really keeps the GPUs busy, and sparing it the weighing in between.
+//! Measuring how long a loop really keeps the GPUs busy.
+//!
+//! Weighing a task costs as much as a graph takes to run a tiny one. So a loop of short tasks that
+//! is ahead on its GPU *coasts*: its tasks go there unweighed, and count as its average task.
 
 use super::loops::EVEN_PACE;
 use super::{Key, Model};
@@ -6,8 +9,9 @@ use crate::sched::Id;
 
 /// The least time over which a pace is measured.
 const SPAN: u64 = 2_000_000;
-/// After that, a loop that clearly belongs on its GPU *coasts* for this many tasks.
-const COAST: u32 = 4096;
+/// The tasks for which a loop coasts at most, and the fewest that give an average.
+const COAST: usize = 1 << 15;
+const FEWEST: u64 = 32;
 
 /// A point in the work of the GPUs: the estimate of all up to there, and how long they were busy.
 #[derive(Clone, Copy)]
@@ -24,37 +28,63 @@ pub struct Stopwatch {
     passed: Option<Milestone>,
     /// The task whose end is the next milestone, and the estimate up to there.
     awaited: Option<(Id, u64)>,
-    /// The tasks for which the loop may still coast.
-    coast: u32,
+    /// The tasks that have been weighed since the averages were taken, and the sums of their costs.
+    weighed: (u64, [u64; 2]),
+    averages: [u64; 2],
+    /// The tasks for which it may still coast.
+    coast: usize,
+    /// It has coasted, and had only short tasks since.
+    has_coasted: bool,
+}
+
+impl Stopwatch {
+    fn count(&mut self, last: Id, estimate: u64) {
+        self.estimated += estimate;
+        self.awaited.get_or_insert((last, self.estimated));
+    }
 }
 
 impl Model {
     /// Notes that the GPUs have work that the pace of a loop must not include.
-    pub fn spoil_pace(&mut self) {
-        (self.stopwatch.entry, self.stopwatch.coast) = (None, 0);
-    }
-
-    /// Whether a task goes to the GPU without being weighed.
     #[inline]
-    pub fn coasts(&mut self, key: Key) -> bool {
-        let coasts = self.stopwatch.coast > 0
-            && self.entry(key).is_steady
-            && Some(self.root(key.entry)) == self.stopwatch.entry;
-        if coasts {
-            let watch = &mut self.stopwatch;
-            (watch.coast, watch.passed, watch.awaited) = (watch.coast - 1, None, None);
-        }
-        coasts
+    pub fn spoil_pace(&mut self) {
+        let watch = &mut self.stopwatch;
+        (watch.entry, watch.coast, watch.has_coasted) = (None, 0, false);
     }
 
-    pub(super) fn time_pace(&mut self, key: Key, id: Id, estimate: u64) {
-        let entry = Some(self.root(key.entry));
+    /// Whether the next free tasks are likely to coast.
+    #[inline]
+    pub fn has_coasted(&self) -> bool {
+        self.stopwatch.has_coasted
+    }
+
+    /// Whether a task may go to the GPU without being weighed.
+    #[inline]
+    pub fn may_coast(&mut self, key: Key) -> bool {
+        self.stopwatch.coast > 0
+            && self.entry(key).is_steady
+            && Some(self.root(key.entry)) == self.stopwatch.entry
+    }
+
+    /// Notes that so many have, up to `last`.
+    #[inline]
+    pub fn coast(&mut self, tasks: usize, last: Id) {
+        let watch = &mut self.stopwatch;
+        (watch.coast, watch.has_coasted) = (watch.coast.saturating_sub(tasks), true);
+        watch.count(last, tasks as u64 * watch.averages[1]);
+    }
+
+    /// `costs` are what the task would cost on the CPU, and the estimate that the pace applies to.
+    pub(super) fn time_pace(&mut self, key: Key, id: Id, costs: [u64; 2]) {
+        let (entry, is_steady) = (Some(self.root(key.entry)), self.entry(key).is_steady);
         if self.stopwatch.entry != entry {
             self.stopwatch = Stopwatch { entry, ..Default::default() };
         }
         let watch = &mut self.stopwatch;
-        (watch.estimated, watch.coast) = (watch.estimated + estimate, 0);
-        watch.awaited.get_or_insert((id, watch.estimated));
+        let (tasks, sums) = watch.weighed;
+        watch.weighed = (tasks + 1, [0, 1].map(|side| sums[side] + costs[side]));
+        (watch.coast, watch.has_coasted) = (0, watch.has_coasted && is_steady);
+        watch.count(id, costs[1]);
     }
 
     /// Tells it for how long the GPUs have been busy in all, and lets it ask which tasks are done.
@@ -66,11 +96,22 @@ impl Model {
         let passed = *watch.passed.get_or_insert(now);
         if let Some(entry) = watch.entry.filter(|_| busy - passed.busy >= SPAN) {
             watch.passed = Some(now);
-            let pace = (busy - passed.busy) * EVEN_PACE / (estimated - passed.estimated).max(1);
-            let root = self.root(entry);
-            if self.entries[root as usize].as_loop.note_pace(pace) {
-                self.stopwatch.coast = COAST;
-            }
+            self.note_span(entry, busy - passed.busy, estimated - passed.estimated);
+        }
+    }
+
+    fn note_span(&mut self, entry: u32, busy: u64, estimated: u64) {
+        let root = self.root(entry);
+        let (as_loop, watch) = (&mut self.entries[root as usize].as_loop, &mut self.stopwatch);
+        as_loop.note_pace(busy * EVEN_PACE / estimated.max(1));
+        if watch.coast > 0 {
+            as_loop.spent += busy;
+        } else if let (tasks @ FEWEST.., sums) = std::mem::take(&mut watch.weighed) {
+            (watch.averages, watch.coast) = (sums.map(|sum| sum / tasks), COAST);
+        }
+        let [cpu, gpu] = watch.averages;
+        if cpu <= as_loop.paced(gpu, gpu) {
+            watch.coast = 0;
         }
     }
 }

@@ -145,8 +145,11 @@ fn the_measured_pace_decides_between_coasting_and_leaving() {
         let key = chain.key(1, WEIGHT);
         let mut place = Place::Cpu;
         for launch in 0..3_000 {
-            coasted |= chain.model.coasts(key);
-            place = chain.places(1, [30_000, 2_000])[0];
+            coasted = chain.model.may_coast(key);
+            match coasted {
+                true => chain.model.coast(1, launch),
+                false => place = chain.places(1, [30_000, 2_000])[0],
+            }
             chain.model.watch(launch * each, |_| true);
         }
         assert_eq!((coasted, place), (coasts, home));

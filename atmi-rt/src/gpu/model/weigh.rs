@@ -183,7 +183,7 @@ impl Model {
             && advice.time(Side::Gpu) < SHORT
             && entry.on_gpus().all(|it| it.measured().is_some());
         if stays_on_gpu {
-            self.time_pace(key, task.id, gpu)
+            self.time_pace(key, task.id, [(cpu + task.from_gpus).saturating_sub(unseen), gpu])
         } else {
             self.spoil_pace()
         }

@@ -28,6 +28,7 @@ impl Desk<'_> {
 
     #[inline]
     pub fn book_gpu(&mut self, id: Id, key: Key, gpu: usize) -> Estimate {
+        self.forget_promise(id);
         let (cost, measure) = self.model.launch(key, Place::Gpu(gpu));
         if self.stations.len() > 1 {
             let work = Duration::from_nanos(self.work_left(gpu) + cost);

@@ -77,8 +77,10 @@ impl<'a> Desk<'a> {
         };
 
         self.link(job, key);
-        let is_usual = earlier.unfinished.is_none() && !engine.notices.is_owed_by(key.entry);
-        if is_usual && self.model.coasts(key) {
+        if earlier.unfinished.is_none() && self.may_coast(key) {
+            if !std::mem::replace(&mut job.extras().look.weighed, true) {
+                self.model.coast(1, job.task.id);
+            }
             return Choice::At(Place::Gpu(gpu), on_gpu, Reason::Loop);
         }
         let copy = engine.gpus[gpu].idle_copy_time(sketch.bytes);
@@ -120,6 +122,12 @@ impl<'a> Desk<'a> {
             self.model.with_loop(key, |it| it.note_mixed());
         }
         choice
+    }
+
+    /// Whether a free task goes to the only GPU with no more ado.
+    #[inline]
+    pub fn may_coast(&mut self, key: Key) -> bool {
+        self.model.may_coast(key) && !self.engine.notices.is_owed_by(key.entry)
     }
 
     /// Whether its loop has settled on the CPU and it belongs there. Launchers are then told so.
