@@ -30,7 +30,7 @@ def program(count: int) -> str:
     launches = (f"    k{index}::launch(&rt, 2.0, &x, &y)?;\n" for index in range(count))
     start = "let rt = atmi::Runtime::new()?;\n    let (x, y) = (rt.buffer(vec![1.0]), rt.buffer(vec![1.0]));"
     main = f"fn main() -> atmi::Result<()> {{\n    {start}\n{''.join(launches)}    rt.wait_all()\n}}\n"
-    return "".join(kernels) + main
+    return "#![allow(unused_variables)]\n" + "".join(kernels) + main
 
 
 def cpu_seconds(folder: Path, *words: str) -> float:
