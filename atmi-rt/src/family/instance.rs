@@ -14,6 +14,7 @@ use crate::task::handle::Task;
 use crate::task::kernel::{Kernel, OnGpu};
 use crate::task::launch::Launch;
 use crate::task::submit::Manner;
+use std::any::TypeId;
 use std::sync::Arc;
 
 /// What the caller of a family has asked for, whichever instance runs.
@@ -58,6 +59,7 @@ type Next<'a> = dyn FnMut(Alternative, &[Binding<'_>]) -> Result<Launched> + 'a;
 /// What [`Family::instance`] gives its task to.
 pub struct Instance<'a> {
     pub(super) runtime: &'a Runtime,
+    pub(super) family: TypeId,
     pub(super) place: Place,
     pub(super) code: Option<Arc<Kernel>>,
     pub(super) options: &'a Options,
@@ -149,5 +151,6 @@ pub fn launch_at<F: Family>(
 ) -> Result<Launched> {
     let Pick { cut, code, demand, .. } = choose::pick::<F>(&runtime.engine, question)?;
     demand.inspect(|demand| demand.note::<F>(&runtime.engine, shape, place));
-    F::instance(cut, arguments, Instance { runtime, place, code, options, gather: None })
+    let family = TypeId::of::<F>();
+    F::instance(cut, arguments, Instance { runtime, family, place, code, options, gather: None })
 }

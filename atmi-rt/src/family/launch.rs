@@ -13,6 +13,7 @@ use crate::task::deferred::Deferred;
 use crate::task::event::Dependency;
 use crate::task::handle::Task;
 use crate::task::kernel::Kernel;
+use std::any::TypeId;
 use std::sync::Arc;
 
 /// A family's task that has its arguments and has not been launched. [`Family::call`] makes one.
@@ -198,6 +199,8 @@ impl<'a, F: Family> FamilyLaunch<'a, F> {
             self.gather(runtime, family, rest, alternatives, &union(bindings, more))
         };
         let (place, code, gather) = (*place, pick.code.clone(), Some(Gather { family, next }));
-        F::instance(pick.cut, &self.arguments, Instance { runtime, place, code, options, gather })
+        let instance =
+            Instance { runtime, family: TypeId::of::<F>(), place, code, options, gather };
+        F::instance(pick.cut, &self.arguments, instance)
     }
 }

@@ -10,7 +10,7 @@ use crate::task::call::{Binding, Each, Mode};
 use crate::task::event::Event;
 use atmi_kernel::Geometry;
 use parking_lot::Mutex;
-use std::any::Any;
+use std::any::{Any, TypeId};
 use std::ops::Range;
 
 /// Of one buffer. The least recently used makes way.
@@ -38,8 +38,11 @@ impl<T, const N: usize> Packable for Strided<'_, T, N> {
 #[derive(Default)]
 pub struct Packs(Mutex<Vec<Pack>>);
 
+/// The view, the device and the family. Two families know nothing of each other's keys.
+type Origin = (Range<usize>, Option<Geometry>, Place, TypeId);
+
 struct Pack {
-    source: (Range<usize>, Option<Geometry>, Place),
+    source: Origin,
     /// The key and the copy.
     pair: Box<dyn Any + Send + Sync>,
     watch: Watch,
@@ -50,9 +53,9 @@ struct Pack {
 impl Instance<'_> {
     /// A copy of `source` that `pack` makes, by launching one task on the instance that it is given.
     ///
-    /// Later launches on this device get the same copy for the same view and an equal `key`, until
-    /// a task or a guard writes to the view. So the copy must depend on nothing else, and must not
-    /// be written. The tuner counts the packing in each launch.
+    /// This family's later launches on this device get the same copy for the same view and an equal
+    /// `key`, until a task or a guard writes to the view. So the copy must depend on nothing else,
+    /// and must not be written. The tuner counts the packing in each launch.
     pub fn packed<K, P>(
         &self,
         source: &impl Packable,
@@ -65,7 +68,7 @@ impl Instance<'_> {
     {
         let (view, engine, place) = (source.binding().view, &*self.runtime.engine, self.place);
         let options = &Options { priority: self.options.priority, ..Default::default() };
-        let pack = |runtime| pack(Instance { runtime, place, code: None, options, gather: None });
+        let pack = |runtime| pack(Instance { runtime, code: None, options, gather: None, ..*self });
         // A replay must pack what the source holds by then, and another rank's writes are not seen.
         let is_watchable = view.belongs_to(engine) && view.storage().mark.is_none();
         if engine.tuner.is_bench || self.runtime.is_recording() || !is_watchable {
@@ -73,7 +76,7 @@ impl Instance<'_> {
         }
         let (packs, source) = (
             view.storage().packs.get_or_init(Default::default),
-            (view.range(), view.geometry().copied(), place),
+            (view.range(), view.geometry().copied(), place, self.family),
         );
         if let Some(copy) = packs.find(&source, &key) {
             return Ok(copy);
@@ -103,7 +106,7 @@ fn watch(view: &RawView) -> Watch {
 impl Packs {
     fn find<K: PartialEq + 'static, P: Clone + 'static>(
         &self,
-        source: &(Range<usize>, Option<Geometry>, Place),
+        source: &Origin,
         key: &K,
     ) -> Option<P> {
         let _stale: Vec<Pack>;

@@ -130,3 +130,56 @@ fn copies_are_few_and_go_with_their_source() -> Result<()> {
     assert_eq!(Arc::strong_count(counter), 1);
     Ok(())
 }
+
+/// `y = x + amount`, with a key and a copy of the same types as those of `Scale`.
+struct Shift;
+
+impl Family for Shift {
+    const NAME: &'static str = "Shift";
+    type Arguments<'a> = <Scale as Family>::Arguments<'a>;
+    type Shape = ();
+    type Cut = ();
+
+    fn shape(_: &Self::Arguments<'_>) {}
+
+    fn cuts() -> Vec<()> {
+        vec![()]
+    }
+
+    fn fits(_: (), _: &Device<'_>) -> bool {
+        true
+    }
+
+    fn instance(
+        _: (),
+        &(amount, x, y, counter): &Self::Arguments<'_>,
+        instance: Instance<'_>,
+    ) -> Result<Launched> {
+        #[atmi::kernel(cpu)]
+        fn shift(amount: u32, #[each] x: &u32, #[each] y: &mut u32) {
+            *y = x + amount;
+        }
+        let (packed, _) = instance.packed(x, amount, |instance| {
+            let packed = instance.runtime().zeroed(x.len())?;
+            let launched = instance.launch(shift::task(amount, x, &packed))?;
+            Ok(((packed, counter.clone()), launched))
+        })?;
+        instance.launch(y.copy_from(&packed))
+    }
+
+    fn sample(_: (), _: Sample<'_, Self>) -> Result<Sampled> {
+        unreachable!("tuning is off")
+    }
+}
+
+#[test]
+fn two_families_with_equal_keys_keep_their_own_copies() -> Result<()> {
+    let (rt, counter) = (runtime()?, &Counter::default());
+    let (x, y) = (rt.buffer(vec![10]), rt.zeroed(1)?);
+    for _ in 0..2 {
+        assert_eq!(run(&rt, 3, &x, counter)?, (30, 1));
+        Shift::call((3, &x, &y, counter)).launch(&rt)?;
+        assert_eq!(*y.read()?, [13]);
+    }
+    Ok(())
+}
