@@ -4,6 +4,8 @@ use atmi::family::{
     Device, Family, Instance, Launched, Outcome, Sample, Sampled, Source, Tiling, Tuning,
 };
 use atmi::{Buffer, ErrorKind, Place, Result, Runtime};
+use std::path::PathBuf;
+use std::sync::OnceLock;
 
 /// Where scripts/test installs it.
 pub const NVRTC: &str =
@@ -15,6 +17,11 @@ const TEMPLATE: &str = r#"
         unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
         if (i < n) y[i] += STEP;
     }"#;
+
+/// The steps whose sources read the header.
+const INCLUDING: u32 = 3;
+const PRE_INCLUDING: u32 = 4;
+static HEADER: OnceLock<PathBuf> = OnceLock::new();
 
 #[atmi::kernel(cpu, template)]
 fn count(#[each] y: &mut u32, #[len(y)] _n: u32) {
@@ -43,8 +50,13 @@ impl Family for Count {
     }
 
     fn source(step: u32, _: usize) -> Option<Source> {
+        let header = || HEADER.get().unwrap().display();
+        let prelude = (step == INCLUDING).then(|| format!("# include \"{}\"", header()));
         // SAFETY: it has the parameters of `count`, and stays within `y`.
-        let source = unsafe { Source::new(TEMPLATE, "count") };
+        let mut source = unsafe { Source::new(prelude.unwrap_or_default() + TEMPLATE, "count") };
+        if step == PRE_INCLUDING {
+            source = source.option(format!("--pre-include={}", header()));
+        }
         (step > 0).then(|| source.define("STEP", step).option("--use_fast_math"))
     }
 
@@ -82,6 +94,29 @@ fn a_source_that_does_not_compile_is_reported_and_passed_over() {
     let reported =
         crate::stand_in::run("templates::errors_on_nvidia", &[("ATMI_NVRTC_LIBRARY", NVRTC)]);
     assert!(reported.contains("`Count` uses another instance, because NVRTC"), "{reported}");
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn headers_on_nvidia() -> Result<()> {
+    let folder = tempfile::tempdir().unwrap();
+    let header = HEADER.get_or_init(|| folder.path().join("step.h"));
+    let compile = |text: &str, step| {
+        std::fs::write(header, text).unwrap();
+        let rt = Runtime::builder().tuning(Tuning::Cached).cache_folder(folder.path()).build()?;
+        Count::call(&rt.zeroed(64)?).on(Place::Gpu(0)).pin(step).choices(&rt)
+    };
+    for step in [INCLUDING, PRE_INCLUDING] {
+        compile("", step)?;
+        let error = compile("#error the header has changed\n", step).unwrap_err();
+        assert!(error.to_string().contains("the header has changed"), "{error}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_changed_header_is_not_hidden_by_the_cache() {
+    crate::stand_in::run("templates::headers_on_nvidia", &[("ATMI_NVRTC_LIBRARY", NVRTC)]);
 }
 
 #[test]

@@ -15,7 +15,8 @@ use std::sync::Arc;
 /// A source may depend on the shape, so there is no end of them.
 const MOST_KEPT: usize = 1024;
 
-/// CUDA C++ for NVRTC, with its options. The result is kept in the cache folder.
+/// CUDA C++ for NVRTC, with its options. The result is kept in the cache folder, unless it
+/// includes a file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Source {
     pub(super) text: Cow<'static, str>,
@@ -48,6 +49,12 @@ impl Source {
         self
     }
 
+    /// Whether it may depend on files, whose changes its fingerprint would miss.
+    fn includes_files(&self) -> bool {
+        self.text.split('#').skip(1).any(|directive| directive.trim_start().starts_with("include"))
+            || self.options.iter().any(|option| option.contains("-include"))
+    }
+
     fn fingerprint(&self, gpu: &DeviceInfo) -> u64 {
         let parts = [&*self.text, &self.kernel, &gpu.target, &gpu.driver].into_iter();
         fingerprint(parts.chain(self.options.iter().map(String::as_str)).map(str::as_bytes))
@@ -71,14 +78,14 @@ impl Compiler {
     pub fn binary(&self, source: &Source, gpu: &DeviceInfo) -> Result<Binary> {
         let key = source.fingerprint(gpu);
         once(&self.binaries, key, || {
-            let file = format!("{key:016x}");
-            if let Some(binary) = self.folder.read_code(&file) {
+            let file = (!source.includes_files()).then(|| format!("{key:016x}"));
+            if let Some(binary) = file.as_ref().and_then(|file| self.folder.read_code(file)) {
                 return Ok(binary.into());
             }
             let (symbol, cubin) = nvrtc::compile(source, &gpu.target)
                 .map_err(|why| Error::new(ErrorKind::Device, why))?;
             let binary = [symbol.as_bytes(), &[0], &cubin].concat();
-            self.folder.write_code(&file, &binary);
+            file.inspect(|file| self.folder.write_code(file, &binary));
             Ok(binary.into())
         })
     }
