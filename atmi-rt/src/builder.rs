@@ -137,7 +137,7 @@ impl Builder {
 
     /// Gives each task whose kernel has a `#[scratch]` parameter `bytes` of its own, which a GPU
     /// reaches in place. `prepare` gets them zeroed before the task, and `drain` gets them after
-    /// it, even if it failed. The hooks hold up other tasks, and must not wait for any.
+    /// it, even if it failed. The hooks hold up other tasks, so a wait in one is an error.
     pub fn scratch(
         self,
         bytes: usize,

@@ -1,5 +1,6 @@
 //! The hooks around each task that takes a scratch buffer.
 
+use crate::cuda::call::calling;
 use crate::error::{Error, Result};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -28,6 +29,6 @@ impl Scratch {
 }
 
 fn call(hook: &Hook, buffer: &mut [u8]) -> Result<()> {
-    catch_unwind(AssertUnwindSafe(|| hook(buffer)))
+    catch_unwind(AssertUnwindSafe(|| calling(|| hook(buffer))))
         .map_err(|panic| Error::panicked("a scratch hook", panic))
 }

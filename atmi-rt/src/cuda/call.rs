@@ -22,9 +22,15 @@ pub type HostFunction = Box<dyn FnOnce(&mut Queue<'_>, &Views) -> Result<()> + S
 
 thread_local!(static CALLING: Cell<bool> = const { Cell::new(false) });
 
-/// Whether this thread is inside a host function, and so holds up a GPU's queues.
+/// Whether this thread is inside a host function or a hook, and so holds up other tasks.
 pub fn is_calling() -> bool {
     CALLING.get()
+}
+
+/// Runs the user's code on a thread that must not wait for a task.
+pub fn calling<R>(code: impl FnOnce() -> R) -> R {
+    let _restore = scopeguard::guard(CALLING.replace(true), |before| CALLING.set(before));
+    code()
 }
 
 /// Whether a task hands its buffer to code that cannot be told of a failure later.
@@ -122,8 +128,6 @@ impl Receipt {
 
 /// Runs the user's code, and names the kernel in its error or its panic.
 fn as_kernel(name: &str, code: impl FnOnce() -> Result<()>) -> Result<()> {
-    CALLING.set(true);
-    scopeguard::defer!(CALLING.set(false));
-    catch_unwind(AssertUnwindSafe(|| code().map_err(|error| error.inside(name))))
+    catch_unwind(AssertUnwindSafe(|| calling(code).map_err(|error| error.inside(name))))
         .unwrap_or_else(|panic| Err(Error::panicked(&format!("kernel `{name}`"), panic)))
 }

@@ -172,7 +172,7 @@ fn test_host(gpu: &Gpu, kernel: &Kernel, name: &str, test: HostTest) -> Result<(
     let mut verdict = Err("it needs an NVIDIA GPU".into());
     if info.back_end == BackEnd::Cuda {
         verdict = Err("its test panicked".into());
-        crate::error::contain(|| verdict = test(info));
+        crate::error::contain(|| verdict = crate::cuda::call::calling(|| test(info)));
     }
     verdict.map_err(|why| {
         let message = format!("{gpu} cannot use `{name}` for `{}`: {why}", kernel.name);

@@ -8,6 +8,7 @@ use super::lane::Seat;
 use super::log::Join;
 use super::slots::Id;
 use super::wakers::waker;
+use crate::cuda::call::is_calling;
 use crate::data::guard::held_here;
 use crate::error::{Error, ErrorKind, Result};
 use crate::patience::{Patience, SPIN};
@@ -72,10 +73,8 @@ impl Pool {
         if self.is_over(id, until) {
             return Ok(());
         }
-        if until != Until::DoneAtAnyCost && crate::cuda::call::is_calling() {
-            let message = "a host function cannot wait for a task, since it holds up the GPU's \
-                           queues; pass the data as an argument";
-            return Err(Error::new(ErrorKind::Deadlock, message));
+        if until != Until::DoneAtAnyCost {
+            refuse_while_calling()?;
         }
         self.admit_postponed();
         self.seated(|seat| {
@@ -223,6 +222,7 @@ impl Pool {
     /// Waits for the tasks launched so far and for those that they launch, but not for guards,
     /// promises and deferred tasks themselves.
     pub fn wait_all(&self) -> Result<()> {
+        refuse_while_calling()?;
         let unique = 0u8;
         let token = std::ptr::from_ref(&unique).addr();
         {
@@ -251,6 +251,12 @@ impl Pool {
             }
         }
     }
+}
+
+fn refuse_while_calling() -> Result<()> {
+    let message = "a host function or a hook cannot wait for a task, since it holds others up; \
+                   pass the data as an argument";
+    if is_calling() { Err(Error::new(ErrorKind::Deadlock, message)) } else { Ok(()) }
 }
 
 impl Seat<'_> {

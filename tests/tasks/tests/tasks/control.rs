@@ -2,8 +2,9 @@
 
 use crate::kernels::*;
 use crate::support::*;
-use atmi::ErrorKind::{Cancelled, Invalid, Panicked};
+use atmi::ErrorKind::{Cancelled, Deadlock, Invalid, Panicked};
 use atmi::{Place, State};
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 #[test]
@@ -156,6 +157,28 @@ fn scratch_needs_hooks_that_do_not_panic() {
         {
             fails(report::task(1).on(place).launch(rt)?.wait(), Panicked, &["scratch hook"]);
         }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_wait_in_a_scratch_hook_is_an_error_and_no_hang() {
+    with_builder(|builder| {
+        let (own, (outcomes, heard)) = (Arc::new(Mutex::new(None)), std::sync::mpsc::channel());
+        let theirs: Arc<Mutex<Option<(atmi::Runtime, atmi::Event)>>> = own.clone();
+        let hook = move |_: &mut [u8]| {
+            let (rt, task) = theirs.lock().unwrap().clone().unwrap();
+            outcomes.send([task.wait(), rt.wait_all()]).unwrap();
+        };
+        let rt = builder.simulated_gpus(1, 1 << 20).scratch(2, hook.clone(), hook).build()?;
+        for place in [Place::Cpu, Place::Gpu(0)] {
+            let task = report::task(1).on(place).defer(&rt)?;
+            *own.lock().unwrap() = Some((rt.clone(), atmi::Event::clone(&task)));
+            task.activate().wait()?;
+            let errors = heard.try_iter().flatten().map(|it| it.map_err(|error| error.kind()));
+            assert_eq!(Vec::from_iter(errors), [Err(Deadlock); 4]);
+        }
+        own.lock().unwrap().take();
         Ok(())
     });
 }
