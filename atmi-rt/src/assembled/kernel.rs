@@ -2,7 +2,7 @@
 
 use super::arguments::{Argument, Arguments, Given, Parameter, Slot};
 use super::module::Module;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, contain};
 use crate::gpu::Gpu;
 use crate::gpu::arguments::Encoder;
 use crate::gpu::code::{Code, load_best};
@@ -15,6 +15,13 @@ use std::sync::Arc;
 pub struct Body {
     pub id: String,
     run: Box<dyn Fn(&Arguments<'_>) + Send + Sync>,
+}
+
+impl Drop for Body {
+    fn drop(&mut self) {
+        // The last owner may be a worker, between a task's body and its end.
+        contain(|| self.run = Box::new(|_| ()));
+    }
 }
 
 pub struct LoadedCode {

@@ -137,15 +137,13 @@ pub unsafe trait Call: Send + Sized + 'static {
     /// `env` has the buffers that this call was launched with, and their accesses are granted.
     unsafe fn run(self, env: &Env<'_>) -> Result<Self::Output>;
 
-    /// A copy of the arguments.
+    /// A clone of the arguments.
     ///
     /// # Safety
     ///
-    /// [`REPEAT`](Self::REPEAT) allows it.
+    /// [`REPEAT`](Self::REPEAT) is [`Repeat::Clone`].
     unsafe fn duplicate(&self) -> Self {
-        assert!(matches!(Self::REPEAT, Repeat::Copy));
-        // SAFETY: its fields are `Copy`.
-        unsafe { std::ptr::read(self) }
+        unreachable!("the arguments are not of a kind that is cloned")
     }
 
     /// Makes the lengths that it carries those of a part's buffers, given by their numbers.

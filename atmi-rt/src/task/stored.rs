@@ -143,9 +143,16 @@ impl<C: Call> Stored<C> {
     }
 
     unsafe fn duplicate(stored: *mut u8, to: *mut u8) {
-        // SAFETY: it has not been consumed, and `to` has room for what the log would hold.
+        // SAFETY: it has not been consumed, `REPEAT` is true of its fields, and `to` has room for
+        // what the log would hold.
         unsafe {
-            let copy = Self::new((*Self::payload(stored)).call.duplicate(), Output::NOWHERE);
+            let call = &(*Self::payload(stored)).call;
+            // The executor makes copies too, and must not meet a `clone` that panics.
+            let call = match C::REPEAT {
+                Repeat::Copy => std::ptr::read(call),
+                _ => call.duplicate(),
+            };
+            let copy = Self::new(call, Output::NOWHERE);
             if Self::INLINE { to.cast::<Self>().write(copy) } else { *to.cast() = copy.boxed }
         }
     }

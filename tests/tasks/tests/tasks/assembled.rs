@@ -172,3 +172,19 @@ fn a_dropped_kernel_is_released_after_its_last_task() {
         Ok(())
     });
 }
+
+#[test]
+fn a_body_whose_destructor_panics_stops_no_worker() {
+    on_cpu(|rt| {
+        let (bomb, y) = (OnDrop::new(crate::kernels::explode), rt.buffer(vec![1u32]));
+        let builder = AssembledKernel::builder("bomb", &[Parameter::Update]);
+        let kernel = builder.cpu("only", move |arguments| {
+            let _kept = &bomb;
+            arguments.slice_mut::<u32>(0)[0] += 1;
+        });
+        let task = kernel.build()?.task(&[Argument::buffer(&y)]).defer(rt)?;
+        task.activate().wait()?;
+        assert_eq!(*y.read()?, [2]);
+        Ok(())
+    });
+}

@@ -255,3 +255,26 @@ fn what_cannot_be_recorded_says_why() {
         Ok(())
     });
 }
+
+#[test]
+fn copy_arguments_are_copied_without_the_users_clone() {
+    #[derive(Copy)]
+    struct Amount(u32);
+    #[expect(clippy::non_canonical_clone_impl)]
+    impl Clone for Amount {
+        fn clone(&self) -> Self {
+            panic!("the GPUs' thread copies arguments too, to split a launch")
+        }
+    }
+    #[atmi::kernel(cpu)]
+    fn increase(amount: Amount, y: &mut u32) {
+        *y += amount.0;
+    }
+    on_cpu(|rt| {
+        let y = rt.buffer(vec![0]);
+        let recording = rt.record(|rt| increase::launch(rt, Amount(2), &y).map(drop))?;
+        (0..REPLAYS).try_for_each(|_| recording.replay(rt)?.wait())?;
+        assert_eq!(y.read()?[0], 2 * REPLAYS as u32);
+        Ok(())
+    });
+}
