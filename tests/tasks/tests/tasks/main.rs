@@ -8,6 +8,7 @@ mod asynchronous;
 mod contract;
 mod control;
 mod deferred;
+mod extremes;
 mod failure;
 mod families;
 mod grids;
