@@ -80,7 +80,7 @@ mod without_cuda {
             unreachable!("nothing is loaded without the feature")
         }
 
-        pub unsafe fn get<F>(&self, _: &[u8]) -> Result<&F, String> {
+        pub unsafe fn get<F>(&self, _: &[u8]) -> Result<Box<F>, String> {
             match *self {}
         }
     }
