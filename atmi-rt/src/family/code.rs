@@ -97,6 +97,9 @@ pub struct Loaded(Mutex<FxHashMap<u64, Result<Arc<Kernel>>>>);
 
 impl Loaded {
     pub fn get(&self, engine: &Engine, source: &Source, gpu: usize) -> Result<Arc<Kernel>> {
+        if engine.is_closed() {
+            return Err(crate::task::submit::shut_down());
+        }
         let info = &engine.gpu_info[gpu];
         let kernel = once(&self.0, source.fingerprint(info), || {
             let binary = engine.tuner.compiler.binary(source, info)?;

@@ -2,7 +2,7 @@
 
 use super::Device;
 use super::alternatives::Alternative;
-use super::choose::{self, Pick, Question};
+use super::choose::{self, Question};
 use super::definition::Family;
 use crate::error::Result;
 use crate::gpu::placement::launcher;
@@ -149,8 +149,8 @@ pub fn launch_at<F: Family>(
     arguments: &F::Arguments<'_>,
     options: &Options,
 ) -> Result<Launched> {
-    let Pick { cut, code, demand, .. } = choose::pick::<F>(&runtime.engine, question)?;
-    demand.inspect(|demand| demand.note::<F>(&runtime.engine, shape, place));
-    let family = TypeId::of::<F>();
-    F::instance(cut, arguments, Instance { runtime, family, place, code, options, gather: None })
+    let (engine, pick) = (&*runtime.engine, choose::pick::<F>(&runtime.engine, question)?);
+    pick.note::<F>(engine, shape);
+    let (family, code, gather) = (TypeId::of::<F>(), pick.code::<F>(engine, shape)?, None);
+    F::instance(pick.cut, arguments, Instance { runtime, family, place, code, options, gather })
 }

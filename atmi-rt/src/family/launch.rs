@@ -14,6 +14,7 @@ use crate::task::event::Dependency;
 use crate::task::handle::Task;
 use crate::task::kernel::Kernel;
 use std::any::TypeId;
+use std::rc::Rc;
 use std::sync::Arc;
 
 /// A family's task that has its arguments and has not been launched. [`Family::call`] makes one.
@@ -113,7 +114,7 @@ impl<'a, F: Family> FamilyLaunch<'a, F> {
     pub fn instances(&self, runtime: &Runtime) -> Result<Vec<F::Cut>> {
         let (engine, shape, mut cuts) = (&*runtime.engine, F::shape(&self.arguments), Vec::new());
         for device in self.places(runtime)?.map(|place| Device::at(engine, place)) {
-            for entrant in engine.tuner.picks.roster::<F>(&device).lineup::<F>(shape, &device) {
+            for entrant in engine.tuner.memo.roster::<F>(&device).lineup::<F>(shape, &device) {
                 cuts.extend(Some(entrant.cut).filter(|cut| !cuts.contains(cut)));
             }
         }
@@ -125,10 +126,10 @@ impl<'a, F: Family> FamilyLaunch<'a, F> {
         let (engine, shape) = (&*runtime.engine, F::shape(&self.arguments));
         let picks = match self.place {
             Place::Any => offer::<F>(engine, shape, self.pinned)?.picks.clone(),
-            place => vec![(place, pick::<F>(engine, (shape, place, self.pinned))?)],
+            place => vec![pick::<F>(engine, (shape, place, self.pinned))?],
         };
-        let choice = |(place, Pick { cut, is_tuned, .. })| Choice { place, cut, is_tuned };
-        Ok(picks.into_iter().map(choice).collect())
+        let choice = |&Pick { place, cut, is_tuned, .. }: &_| Choice { place, cut, is_tuned };
+        Ok(picks.iter().map(|pick| choice(pick)).collect())
     }
 
     fn places<'r>(&self, runtime: &'r Runtime) -> Result<Box<dyn Iterator<Item = Place> + 'r>> {
@@ -164,43 +165,41 @@ impl<'a, F: Family> FamilyLaunch<'a, F> {
         }
         let Offer { picks, family } = &*offer::<F>(engine, shape, self.pinned)?;
         if picks.len() == 1 && (family.has_cpu || engine.gpus.len() == 1) {
-            return self.launch_at(runtime, shape, picks[0].0);
+            return self.launch_at(runtime, shape, picks[0].place);
         } else if runtime.is_recording() {
             // A recording keeps one instance. Among equals, this takes a GPU's.
-            let grade = |(place, pick): &&(Place, Pick<F::Cut>)| {
-                F::estimate(pick.cut, shape, &Device::at(engine, *place))
+            let grade = |pick: &&Rc<Pick<F::Cut>>| {
+                F::estimate(pick.cut, shape, &Device::at(engine, pick.place))
             };
-            let (place, _) = picks.iter().max_by_key(grade).expect("there is a pick");
-            return self.launch_at(runtime, shape, *place);
+            let best = picks.iter().max_by_key(grade).expect("there is a pick");
+            return self.launch_at(runtime, shape, best.place);
         }
-        for (place, pick) in picks {
-            pick.demand.as_ref().inspect(|demand| demand.note::<F>(engine, shape, *place));
-        }
-        self.gather(runtime, family, picks, &mut None, &[])
+        picks.iter().for_each(|pick| pick.note::<F>(engine, shape));
+        self.gather((runtime, shape), family, picks, &mut None, &[])
     }
 
     /// Each device's task borrows from the call that made it, so the calls nest, and the innermost
     /// one launches.
     fn gather(
         &self,
-        runtime: &Runtime,
+        (runtime, shape): (&Runtime, F::Shape),
         family: &Arc<Kernel>,
-        picks: &[(Place, Pick<F::Cut>)],
+        picks: &[Rc<Pick<F::Cut>>],
         alternatives: &mut Option<Box<Alternatives>>,
         bindings: &[Binding<'_>],
     ) -> Result<Launched> {
         let options = &self.options;
-        let Some(((place, pick), rest)) = picks.split_first() else {
+        let Some((pick, rest)) = picks.split_first() else {
             let alternatives = alternatives.take().expect("each device has added one");
             return alternatives.launch(runtime, bindings, options);
         };
         let next = &mut |alternative, more: &[Binding<'_>]| {
             alternatives.get_or_insert_with(|| Alternatives::new(family.clone())).add(alternative);
-            self.gather(runtime, family, rest, alternatives, &union(bindings, more))
+            self.gather((runtime, shape), family, rest, alternatives, &union(bindings, more))
         };
-        let (place, code, gather) = (*place, pick.code.clone(), Some(Gather { family, next }));
-        let instance =
-            Instance { runtime, family: TypeId::of::<F>(), place, code, options, gather };
+        let (place, code) = (pick.place, pick.code::<F>(&runtime.engine, shape)?);
+        let (family, gather) = (TypeId::of::<F>(), Some(Gather { family, next }));
+        let instance = Instance { runtime, family, place, code, options, gather };
         F::instance(pick.cut, &self.arguments, instance)
     }
 }

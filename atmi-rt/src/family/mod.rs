@@ -12,6 +12,7 @@ mod device;
 mod instance;
 mod launch;
 mod lineup;
+mod memo;
 mod nvrtc;
 pub(crate) mod pack;
 mod tiling;

@@ -5,10 +5,10 @@ mod emulated;
 mod emulator;
 mod libraries;
 
-use atmi::family::{Outcome, Tuning};
+use atmi::family::{Family, Outcome, Tuning};
 use atmi::{BackEnd, Builder, ErrorKind, Order, Place, Result, Runtime};
-use atmi_blas::{Cut, Real, Tile, Tiled, gemm, gemv};
-use case::{Case, cases};
+use atmi_blas::{Cut, Product, Real, Tile, Tiled, gemm, gemv};
+use case::{Case, Layout, cases};
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
@@ -113,12 +113,19 @@ fn on_nvidia<T: Real>() -> Result<()> {
             assert!(matches!(candidate.outcome, Outcome::Timed(_)), "{candidate:?}");
         }
     }
-    let ran = check_all::<T>(&rt, Place::Gpu(0), &cases(size_of::<T>() as u64, 120))?;
-    let listed = <atmi_blas::Product<T> as atmi::family::Family>::cuts().into_iter();
-    let missed =
-        Vec::from_iter(listed.filter(|cut| !ran.contains(cut) && !matches!(cut, Cut::Cpu)));
-    println!("{} instances ran; these never applied: {missed:?}", ran.len());
-    assert!(ran.contains(&Cut::Cublas) && ran.len() > 30);
+    // These two are deep enough for each fill to split them in its own way.
+    let mut all = cases(size_of::<T>() as u64, 120);
+    let layouts = [Layout { by_rows: false, step: 1, multiple: 4, offset: 0 }; 3];
+    all.extend([[131, 131, 4099], [2053, 1, 16411]].map(|sizes| Case {
+        sizes,
+        layouts,
+        alpha: 2.0,
+        beta: 0.5,
+    }));
+    let ran = check_all::<T>(&rt, Place::Gpu(0), &all)?;
+    let is_missed =
+        |&cut: &Cut| Product::<T>::is_valid(cut) && cut != Cut::Cpu && !ran.contains(&cut);
+    assert_eq!(Vec::from_iter(Product::<T>::cuts().into_iter().filter(is_missed)), []);
     Ok(())
 }
 

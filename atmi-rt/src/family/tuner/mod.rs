@@ -17,8 +17,8 @@ pub use sample::{Sample, Sampled};
 pub use session::Candidate;
 pub(super) use session::{tune, tune_once};
 
-use super::choose::Picks;
 use super::code::{Compiler, Loaded};
+use super::memo::Memo;
 use super::{Device, Family};
 use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result};
@@ -62,7 +62,7 @@ pub struct Settings {
 pub struct Tuner {
     pub(super) mode: Tuning,
     budget: Duration,
-    pub(super) picks: Picks,
+    pub(super) memo: Memo,
     pub(super) knowledge: Arc<Knowledge>,
     pub(super) compiler: Arc<Compiler>,
     loaded: Loaded,
@@ -93,12 +93,12 @@ impl Tuner {
         let path = settings.folder.clone().or_else(Folder::usual);
         let folder = Arc::new(Folder::new(path.filter(|_| mode != Tuning::Off)));
         let (knowledge, compiler) = (Knowledge::new(folder.clone()), Compiler::new(folder.clone()));
-        let (picks, loaded, background, bench, is_bench) = Default::default();
+        let (memo, loaded, background, bench, is_bench) = Default::default();
         let (knowledge, compiler) = (Arc::new(knowledge), Arc::new(compiler));
         Ok(Tuner {
             mode,
             budget,
-            picks,
+            memo,
             knowledge,
             compiler,
             loaded,
@@ -111,11 +111,11 @@ impl Tuner {
 
     /// For its bench.
     pub fn beside(&self) -> Tuner {
-        let (picks, loaded, background, bench) = Default::default();
+        let (memo, loaded, background, bench) = Default::default();
         Tuner {
             mode: Tuning::Cached,
             budget: self.budget,
-            picks,
+            memo,
             knowledge: self.knowledge.clone(),
             compiler: self.compiler.clone(),
             loaded,
@@ -157,7 +157,6 @@ impl Tuner {
     pub fn close(&self) {
         self.background.stop();
         drop(self.bench.lock().take());
-        self.picks.clear();
         self.loaded.clear();
     }
 }

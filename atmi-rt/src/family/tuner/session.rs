@@ -78,7 +78,7 @@ pub fn tune_unasked<F: Family>(engine: &Engine, key: &Key, shape: F::Shape, plac
     turns.give_back();
     let mut bench = tuner.bench.lock();
     if tuner.knowledge.has_by_now(key) {
-        tuner.picks.forget::<F>();
+        tuner.memo.forget();
     } else {
         let error = run::<F>(engine, &mut bench, shape, place, Pace::unasked(engine)).err();
         report::<F>(engine, error.filter(|error| error.kind() != ErrorKind::OutOfMemory));
@@ -107,7 +107,7 @@ fn run<F: Family>(
         return Err(crate::task::submit::shut_down());
     }
     let (tuner, device) = (&engine.tuner, Device::at(engine, place));
-    let roster = tuner.picks.roster::<F>(&device);
+    let roster = tuner.memo.roster::<F>(&device);
     let mut entrants = roster.lineup::<F>(shape, &device);
     if entrants.is_empty() {
         return Ok(Vec::new());
@@ -141,7 +141,7 @@ fn run<F: Family>(
     let was_cut_short = !is_asked && (timings.len() < 2 || tuner.background.turns.is_interrupted());
     if !timings.is_empty() && !was_cut_short {
         tuner.knowledge.add(roster.key::<F>(shape), timings);
-        tuner.picks.forget::<F>();
+        tuner.memo.forget();
     }
     let results =
         results.into_iter().chain(late.iter().map(|entrant| (entrant, Outcome::NotTried)));
