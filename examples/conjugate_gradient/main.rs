@@ -4,13 +4,15 @@ mod iteration;
 mod market;
 mod matrix;
 mod solver;
+#[cfg(test)]
+mod tests;
 
 use anyhow::{Context, ensure};
 use atmi::{Place, Runtime};
 use clap::{Parser, ValueEnum, builder::RangedU64ValueParser as InRange};
 use matrix::Sparse;
 use solver::{Progress, Solver, TOLERANCE};
-use std::{path::PathBuf, time::Instant};
+use std::{io::Write, path::PathBuf, time::Instant};
 
 /// Rounding lets the true residual drift from the one that the method keeps.
 const ACCEPTED: f64 = 1e-6;
@@ -45,13 +47,17 @@ enum Where {
 }
 
 fn main() -> anyhow::Result<()> {
-    let Options { matrix, side, iterations, place } = Options::parse();
+    run(Options::parse(), &mut std::io::stdout())
+}
+
+fn run(options: Options, out: &mut impl Write) -> anyhow::Result<()> {
+    let Options { matrix, side, iterations, place } = options;
     let matrix = match matrix {
         Some(path) => market::read(&path).with_context(|| format!("cannot use {}", path.display())),
         None => Ok(Sparse::poisson(side)),
     }?;
     let b = matrix.right_hand_side();
-    println!("{} rows and {} entries", b.len(), matrix.values.len());
+    writeln!(out, "{} rows and {} entries", b.len(), matrix.values.len())?;
 
     let rt = match place {
         Where::Simulated => Runtime::builder().simulated_gpus(1, 16 << 30).build()?,
@@ -83,11 +89,16 @@ fn main() -> anyhow::Result<()> {
         "a plain loop finds a residual of {residual:.1e}; \
          the matrix is too close to one that is not positive definite"
     );
-    println!("converged within {iterations} iterations, in {time:.1?}");
-    println!("a plain loop finds a residual of {residual:.1e}");
-    println!("x begins with {:.6e}", solver.x.read()?[0]);
+    writeln!(out, "converged within {iterations} iterations, in {time:.1?}")?;
+    writeln!(out, "a plain loop finds a residual of {residual:.1e}")?;
+    writeln!(out, "x begins with {:.6e}", solver.x.read()?[0])?;
     rt.wait_all()?;
     let counts = rt.counts();
-    println!("tasks on the CPU: {}, on GPUs: {}", counts.cpu, counts.gpus.iter().sum::<u64>());
+    writeln!(
+        out,
+        "tasks on the CPU: {}, on GPUs: {}",
+        counts.cpu,
+        counts.gpus.iter().sum::<u64>()
+    )?;
     Ok(())
 }

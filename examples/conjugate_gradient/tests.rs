@@ -1,14 +1,13 @@
-//! Runs the example as its reader would.
+//! Runs the example on its reader's command lines.
 
-use std::process::{Command, Output};
+use super::Options;
+use clap::Parser;
 
 /// What it printed, or its error.
 fn run(arguments: &[&str]) -> Result<String, String> {
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["run", "--quiet", "--example", "conjugate_gradient", "--"]).args(arguments);
-    let Output { status, stdout, stderr } = cargo.output().unwrap();
-    let text = |bytes| String::from_utf8(bytes).unwrap();
-    if status.success() { Ok(text(stdout)) } else { Err(text(stderr)) }
+    let (options, mut printed) = (Options::parse_from([""].iter().chain(arguments)), Vec::new());
+    super::run(options, &mut printed).map_err(|error| format!("{error:#}"))?;
+    Ok(String::from_utf8(printed).unwrap())
 }
 
 fn solve(file: impl AsRef<[u8]>) -> Result<String, String> {
