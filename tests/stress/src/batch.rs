@@ -35,7 +35,7 @@ pub fn run(number: u64, seeds: &Range<u64>, devices: Devices) {
             starves: devices == Devices::Simulated && random.u8(..8) == 0,
         };
         let drops_runtime = is_last && random.u8(..3) == 0;
-        let launched = Program::launch(rt.as_ref().unwrap(), &setup, harm, random);
+        let launched = Program::launch(rt.as_ref().unwrap(), &setup, harm, drops_runtime, random);
         if drops_runtime {
             rt.take().inspect(count_work);
         }

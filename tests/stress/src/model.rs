@@ -80,14 +80,16 @@ struct Model {
     harm: Harm,
     buffers: Vec<Vec<(u64, Fate)>>,
     tasks: HashMap<Turn, Fate>,
+    /// Of all steps, even those whose task has reported another.
+    failures: Fate,
 }
 
 /// Gives the kinds of failure that the program can have had.
 pub fn check(initial: Vec<Vec<u64>>, mut history: Vec<Entry>, harm: Harm) -> Fate {
     let healthy = |values: Vec<u64>| values.into_iter().map(|it| (it, Fate::default())).collect();
     let buffers = initial.into_iter().map(healthy).collect();
-    let mut model = Model { harm, buffers, tasks: HashMap::new() };
-    let mut all = harm.at(Place::Gpu(0));
+    let mut model =
+        Model { harm, buffers, tasks: HashMap::new(), failures: harm.at(Place::Gpu(0)) };
     history.sort_by_key(|entry| entry.turn);
     for (index, entry) in history.iter().enumerate() {
         let fate = model.enter(entry).unwrap_or_else(|fault| {
@@ -96,9 +98,8 @@ pub fn check(initial: Vec<Vec<u64>>, mut history: Vec<Entry>, harm: Harm) -> Fat
             panic!("with {harm:?}, that last `{}` {fault}", entry.call);
         });
         model.tasks.insert(entry.turn, fate);
-        all |= fate;
     }
-    all
+    model.failures
 }
 
 impl Model {
@@ -141,6 +142,7 @@ impl Model {
                 }
             }
         }
+        self.failures |= all;
         match &entry.outcome {
             None => Ok(all),
             Some(Ok(_)) if !all.is_certain => Ok(Fate::default()),

@@ -5,7 +5,7 @@ use crate::model::{self, Entry, Harm, Turn};
 use crate::op::Op;
 use crate::part::Part;
 use crate::setup::Setup;
-use atmi::{Error, Event, Place, Result, Runtime};
+use atmi::{Error, Event, Place, Promise, Result, Runtime};
 use fastrand::Rng;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, RwLock};
@@ -32,10 +32,17 @@ pub struct Launched {
     program: Program,
     notes: Vec<Note>,
     buffers: Vec<Part>,
+    _unkept: Option<Promise<u64>>,
 }
 
 impl Program {
-    pub fn launch(rt: &Runtime, setup: &Arc<Setup>, harm: Harm, mut random: Rng) -> Launched {
+    pub fn launch(
+        rt: &Runtime,
+        setup: &Arc<Setup>,
+        harm: Harm,
+        drops_runtime: bool,
+        mut random: Rng,
+    ) -> Launched {
         let mut places = vec![Place::Cpu, Place::Any];
         places.extend((0..rt.gpus().len()).map(Place::Gpu));
         // Some programs stay on the CPU, and some on one GPU.
@@ -69,8 +76,9 @@ impl Program {
                 buffers.extend(result.1);
             }
         });
+        let unkept = drops_runtime.then(|| maker.abandon(&shared, &mut notes));
         drop(maker);
-        Launched { program, notes, buffers }
+        Launched { program, notes, buffers, _unkept: unkept }
     }
 
     /// Gives its index in the model.
@@ -99,7 +107,7 @@ impl Program {
 impl Launched {
     /// Reads all that is left, and compares the whole history with the model.
     pub fn check(self, rt: Option<&Runtime>) {
-        let Launched { program, notes, buffers } = self;
+        let Launched { program, notes, buffers, .. } = self;
         let mut history = Vec::new();
         let mut read = |part: &Part| {
             let outcome = guard(part, Access::Read, 0, false).map(|taken| taken.0);

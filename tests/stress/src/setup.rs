@@ -21,7 +21,6 @@ impl Devices {
 }
 
 pub struct Setup {
-    pub number: u64,
     pub devices: Devices,
     /// Each buffer has this many elements squared.
     pub side: usize,
@@ -56,6 +55,8 @@ impl Setup {
         builder = builder.gpu_memory_limit(bytes * [4, 5, 8, 64][random.usize(..4)]);
         builder = match random.u8(..10) {
             0 => builder.trace(),
+            3.. if side > 32 && random.bool() => builder.trace(),
+            3 => builder.verify(true),
             1 => builder.gpu_queues(1),
             2 => builder.repeatable_placement(true),
             _ => builder,
@@ -63,8 +64,8 @@ impl Setup {
         let rt = builder.build().unwrap();
         assert!(!rt.gpus().is_empty(), "no GPU:\n{}", rt.machine());
         simulated(&rt).for_each(|gpu| gpu.seed(random.u64(..)));
-        let has_loops = side < 32 && random.u8(..24) == 0;
-        (Setup { number, devices, side, has_loops, stand_in }, rt)
+        let has_loops = side < 32 && random.u8(..32) == 0;
+        (Setup { devices, side, has_loops, stand_in }, rt)
     }
 
     pub fn len(&self) -> usize {

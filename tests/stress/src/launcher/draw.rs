@@ -102,6 +102,19 @@ impl Launcher<'_> {
         }
     }
 
+    /// Jobs that can become a script or a graph.
+    pub fn plain_jobs(&mut self, place: Place) -> Vec<Job> {
+        let effects = [Effect::Step, Effect::Derive, Effect::Absorb, Effect::AbsorbTile];
+        let (count, are_whole, mut jobs) = (self.random.usize(1..6), self.one_in(2), Vec::new());
+        while jobs.len() < count {
+            let effect = self.random.choice(&effects).unwrap().clone();
+            let job = Job { place, ..self.job_of(effect) };
+            let is_whole = job.output.region.extents == [1, self.program.setup.len()];
+            jobs.extend((is_whole || !are_whole).then_some(job));
+        }
+        jobs
+    }
+
     pub fn job_of(&mut self, effect: Effect) -> Job {
         use Effect::*;
         let is_tiled = effect == AbsorbTile || matches!(effect, Fill | Copy) && self.one_in(2);

@@ -6,7 +6,7 @@ use crate::kernels::mix;
 use crate::model::{Entry, Fate};
 use crate::op::{Effect, Op};
 use crate::part::{Part, View};
-use atmi::{ErrorKind, Order, Place, Result};
+use atmi::{ErrorKind, Order, Place, Promise, Result};
 use pollster::block_on;
 use std::sync::RwLockWriteGuard;
 
@@ -111,6 +111,20 @@ impl Launcher<'_> {
         } else {
             deferred.unwrap().activate();
         }
+    }
+
+    /// Launches tasks behind a promise that will still be unkept when the runtime is dropped.
+    pub fn abandon(&mut self, buffers: &[Part], notes: &mut Vec<Note>) -> Promise<u64> {
+        self.buffers = buffers.to_vec();
+        let buffer = self.new_buffer();
+        self.buffers.push(buffer);
+        let (promise, future) = self.rt.promise().unwrap();
+        let index = self.note_task("unkept", future.event(), Vec::new(), Vec::new());
+        self.notes[index].entry.doom = Fate::must(ErrorKind::Cancelled);
+        self.consume(future, index, 0);
+        self.launch_some();
+        notes.append(&mut self.notes);
+        promise
     }
 
     pub fn promise(&mut self) {

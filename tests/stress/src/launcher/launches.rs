@@ -7,7 +7,6 @@ use crate::model::Fate;
 use crate::op::{Effect, Op};
 use crate::part::View;
 use atmi::{Deferred, ErrorKind, Order, Place, Runtime, Task};
-use fastrand::Rng;
 
 impl Launcher<'_> {
     pub fn launch_some(&mut self) {
@@ -22,7 +21,7 @@ impl Launcher<'_> {
             3 => self.prefetch(),
             4 => self.future(),
             5 | 6 if self.program.fails_tasks => self.cancel(),
-            7 if setup.has_loops => self.repeat(),
+            7 if setup.has_loops && self.one_in(6) => self.repeat(),
             8 | 9 if setup.len() >= SPLIT_FROM && setup.devices.run_rust() => self.heavy(),
             _ => drop(self.launch_on(self.rt)),
         }
@@ -31,9 +30,7 @@ impl Launcher<'_> {
     /// Launches a job, new or not, or a replay.
     pub fn launch_on(&mut self, rt: &Runtime) -> Option<usize> {
         if self.recording.is_some() && self.one_in(3) {
-            let (recording, ops) = self.recording.as_ref()?;
-            let task = self.launched(Place::Any, recording.replay(rt))?;
-            return Some(self.note_task("replay", task.event(), ops.clone(), Vec::new()));
+            return self.replay(rt);
         }
         if self.jobs.is_empty() || !self.one_in(4) {
             let job = self.job();
@@ -45,6 +42,12 @@ impl Launcher<'_> {
         let task = self.launch(rt, &job, None);
         self.jobs.push(job);
         task
+    }
+
+    fn replay(&mut self, rt: &Runtime) -> Option<usize> {
+        let (recording, ops) = self.recording.as_ref()?;
+        let task = self.launched(Place::Any, recording.replay(rt))?;
+        Some(self.note_task("replay", task.event(), ops.clone(), Vec::new()))
     }
 
     pub fn launch(
@@ -81,21 +84,28 @@ impl Launcher<'_> {
     }
 
     pub fn record(&mut self) {
-        // Only steps at one place can become a script or a graph.
-        let place = self.one_in(2).then(|| self.place());
+        let place = self.place();
+        let jobs = match self.random.u8(..2) {
+            0 => self.plain_jobs(place),
+            _ => (0..self.random.u8(1..7)).map(|_| self.job()).collect(),
+        };
         let mut ops = Vec::new();
         let recording = self.rt.record(|rt| {
-            for _ in 0..self.random.u8(1..7) {
-                let (mut job, tag, priority) = (self.job(), self.random.u64(..), self.priority());
-                if job.place != Place::Cpu || self.program.setup.devices.run_rust() {
-                    job.place = place.unwrap_or(job.place);
-                }
+            for job in jobs {
+                let (tag, priority) = (self.random.u64(..), self.priority());
                 job.launch(rt, tag, Settings { priority, ..Settings::default() })?;
                 ops.push(job.op(tag));
             }
             Ok(())
         });
         self.recording = self.launched(Place::Any, recording).map(|recording| (recording, ops));
+        if self.one_in(3) {
+            // The first replay is timed, and decides how the next ones run.
+            for _ in 0..3 {
+                self.replay(self.rt);
+                self.wait();
+            }
+        }
     }
 
     fn assign(&mut self) {
@@ -155,17 +165,11 @@ impl Launcher<'_> {
         }
     }
 
-    /// A loop that is long enough to be replayed as graphs. A runtime's loops are all alike.
+    /// A loop that is long enough to be replayed as graphs.
     fn repeat(&mut self) {
-        let own = std::mem::replace(&mut self.random, Rng::with_seed(self.program.setup.number));
-        let effects = [Effect::Step, Effect::Derive, Effect::Absorb, Effect::AbsorbTile];
-        let mut jobs = Vec::new();
-        for _ in 0..self.random.u8(1..6) {
-            let effect = self.random.choice(&effects).unwrap().clone();
-            jobs.push(Job { place: Place::Gpu(0), ..self.job_of(effect) });
-        }
-        self.random = own;
-        for job in jobs.iter().cycle().take(self.random.usize(100..900)) {
+        let place = if self.one_in(4) { self.place() } else { Place::Gpu(0) };
+        let jobs = self.plain_jobs(place);
+        for job in jobs.iter().cycle().take(self.random.usize(500..3000)) {
             self.launch_with(self.rt, job, Settings::default(), None);
             if self.one_in(500) {
                 self.launch_on(self.rt);

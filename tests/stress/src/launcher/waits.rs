@@ -13,8 +13,17 @@ impl Launcher<'_> {
         else {
             return;
         };
-        let outcome = match self.random.u8(..5) {
+        let outcome = match self.random.u8(..7) {
             0 => block_on(task),
+            3 => match self.rt.any_of(&[&task, &other]).unwrap().wait() {
+                Ok(winner) => return self.note_wait("any_of", &[[index, second][winner]], Ok(())),
+                Err(_) => Err(task.wait().expect_err("`any_of` fails only if all do")),
+            },
+            4 => {
+                let (promise, stand_in) = self.rt.promise().unwrap();
+                promise.follow(self.rt.all_of(&[&task]).unwrap()).unwrap();
+                stand_in.wait()
+            }
             1 => task.on_done(|outcome| outcome).and_then(|callback| callback.wait()).unwrap(),
             2 => {
                 let both = self.rt.all_of(&[&task, &other]).unwrap().wait();
@@ -75,7 +84,7 @@ impl Launcher<'_> {
         let (x, places) = (self.slice(len), [self.place(), self.place()]);
         let mut values = Vec::from_iter((0..len).map(|_| self.random.u64(..)));
         let region = Region::flat(self.program.add_buffer(values.clone()), 0, len);
-        let mut last = None;
+
         let outcome: Result<()> = self.rt.scope(|scope| {
             let (y, output) = (scope.borrow_mut(&mut values), Some(region));
             let tasks = [
@@ -87,12 +96,10 @@ impl Launcher<'_> {
                 let inputs = if effect == Effect::Absorb { vec![x.region; 2] } else { Vec::new() };
                 let op = Op { effect, tag, place, inputs, output };
                 self.note_task("scoped", task.event(), vec![op], Vec::new());
-                last = Some(task);
             }
             Ok(())
         });
-        // A scope does not report a failure that another wait has given.
-        let outcome = outcome.and(last.map_or(Ok(()), |task| task.wait())).map(|()| values);
+        let outcome = outcome.map(|()| values);
         let (turn, ops) = (self.program.turn(), vec![Op::read(region, Place::Cpu)]);
         let entry = Entry { turn, call: "scope", ops, outcome: Some(outcome), ..Entry::default() };
         self.notes.push(Note { entry, handle: None });
