@@ -2,7 +2,7 @@
 
 use crate::model::Harm;
 use crate::program::Program;
-use crate::setup::{Devices, Setup, simulated};
+use crate::setup::{Devices, Focus, Setup, simulated};
 use crate::supervisor::{begin, count};
 use atmi::{Reason, Runtime};
 use fastrand::Rng;
@@ -21,9 +21,10 @@ static ALLOCATOR: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
 const KEPT_BYTES: usize = (4 << 20) + (256 << 10);
 
 /// Runs those programs of a batch whose seeds are in the range.
-pub fn run(number: u64, seeds: &Range<u64>, devices: Devices) {
-    let seeds = seeds.start.max(number * SIZE)..seeds.end.min((number + 1) * SIZE);
-    let (setup, rt) = Setup::new(number, devices);
+pub fn run(number: u64, seeds: &Range<u64>, devices: Devices, focus: Option<Focus>) {
+    let skipped = if focus == Some(Focus::Endings) { SIZE - 2 } else { 0 };
+    let seeds = seeds.start.max(number * SIZE + skipped)..seeds.end.min((number + 1) * SIZE);
+    let (setup, rt) = Setup::new(number, devices, focus);
     let (setup, mut rt) = (Arc::new(setup), Some(rt));
     for seed in seeds {
         begin(seed);

@@ -17,7 +17,7 @@ mod setup;
 mod supervisor;
 
 use clap::Parser;
-use setup::Devices;
+use setup::{Devices, Focus};
 use std::time::{Duration, Instant};
 use std::{io, ops::Range, panic, process, process::ExitCode, thread};
 
@@ -28,6 +28,9 @@ struct Options {
     /// One for each program, such as 0..1000
     #[arg(value_parser = range)]
     seeds: Range<u64>,
+    /// Makes a rare case the rule
+    #[arg(long)]
+    focus: Option<Focus>,
     /// Processes that share the seeds
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..))]
     jobs: u64,
@@ -66,7 +69,7 @@ fn main() -> io::Result<ExitCode> {
     Ok(if reports.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn work(job: u64, Options { devices, seeds, jobs, seconds, .. }: &Options) {
+fn work(job: u64, Options { devices, seeds, focus, jobs, seconds, .. }: &Options) {
     // The runtime contains some panics, and any but the injected ones is a fault.
     let report = panic::take_hook();
     panic::set_hook(Box::new(move |info| {
@@ -79,5 +82,5 @@ fn work(job: u64, Options { devices, seeds, jobs, seconds, .. }: &Options) {
     (seeds.start / batch::SIZE + job..seeds.end.div_ceil(batch::SIZE))
         .step_by(*jobs as usize)
         .take_while(|_| seconds.is_none_or(|seconds| start.elapsed().as_secs() < seconds))
-        .for_each(|number| batch::run(number, seeds, *devices));
+        .for_each(|number| batch::run(number, seeds, *devices, *focus));
 }

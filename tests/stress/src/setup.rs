@@ -20,6 +20,17 @@ impl Devices {
     }
 }
 
+/// Something costly, which is otherwise rare.
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Focus {
+    /// Loops that become graphs
+    Loops,
+    /// Buffers large enough for split launches
+    Large,
+    /// Only the last two programs of each batch, which lose devices and drop runtimes
+    Endings,
+}
+
 pub struct Setup {
     pub devices: Devices,
     /// Each buffer has this many elements squared.
@@ -29,11 +40,11 @@ pub struct Setup {
 }
 
 impl Setup {
-    pub fn new(number: u64, devices: Devices) -> (Setup, Runtime) {
+    pub fn new(number: u64, devices: Devices, focus: Option<Focus>) -> (Setup, Runtime) {
         let mut random = Rng::with_seed(!number);
         // Only the largest are split, and copied by threads of their own.
         let side = match random.u8(..64) {
-            0 => 132,
+            draw if draw == 0 || focus == Some(Focus::Large) => 132,
             1..6 => 32,
             _ => 4 * random.usize(1..=3),
         };
@@ -64,7 +75,7 @@ impl Setup {
         let rt = builder.build().unwrap();
         assert!(!rt.gpus().is_empty(), "no GPU:\n{}", rt.machine());
         simulated(&rt).for_each(|gpu| gpu.seed(random.u64(..)));
-        let has_loops = side < 32 && random.u8(..32) == 0;
+        let has_loops = side < 32 && (random.u8(..32) == 0 || focus == Some(Focus::Loops));
         (Setup { devices, side, has_loops, stand_in }, rt)
     }
 
