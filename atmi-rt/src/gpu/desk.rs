@@ -7,7 +7,7 @@ use super::judge::Verdict;
 use super::line::Line;
 use super::model::Model;
 use super::pipeline::{Mark, Pipeline};
-use super::placement::Placer;
+use super::placement::{Placer, Refused};
 use super::supply::{Agenda, Supplies};
 use super::table::Table;
 use crate::engine::Engine;
@@ -43,6 +43,8 @@ pub struct Unplaced {
     place: Place,
     /// The tasks that cannot be placed before it is.
     followers: SmallVec<[Id; 2]>,
+    /// A GPU may refuse it only after it has waited there, and must not be asked again.
+    pub refused: Option<Box<Refused>>,
 }
 
 /// All that the executor knows of one GPU.
@@ -159,8 +161,8 @@ impl<'a> Desk<'a> {
         match message {
             Message::Launched { id, priority, place } => {
                 self.agenda.latest = self.agenda.latest.max(id);
-                let followers = SmallVec::new();
-                self.tasks.insert(id, Stage::Unplaced(Unplaced { priority, place, followers }));
+                let task = Unplaced { priority, place, followers: SmallVec::new(), refused: None };
+                self.tasks.insert(id, Stage::Unplaced(task));
                 self.make_ready(id);
             }
             Message::Retry(id) => self.make_ready(id),

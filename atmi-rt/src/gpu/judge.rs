@@ -114,7 +114,8 @@ impl<'a> Desk<'a> {
 
     /// Asking whether a GPU can run the task starts it, so only the chosen one is asked.
     fn judge_free(&mut self, job: &mut Job<'a>, sketch: Sketch, earlier: &Earlier) -> Verdict {
-        let (mut refused, mut refusals) = (Refused::new(), Vec::<(usize, Error)>::new());
+        let mut refused = self.refused(job).as_deref().cloned().unwrap_or_default();
+        let mut refusals = Vec::<(usize, Error)>::new();
         loop {
             let bound = self.bound_to(job.task.id);
             let bound =
@@ -145,9 +146,18 @@ impl<'a> Desk<'a> {
             };
             self.model.note_refusal(key, gpu);
             refused.push((gpu, key.way));
+            *self.refused(job) = Some(Box::new(refused.clone()));
             if self.way_for(job, sketch.key, gpu, &refused).is_none() {
                 refusals.push((gpu, error));
             }
+        }
+    }
+
+    #[inline]
+    fn refused(&mut self, job: &Job<'_>) -> &mut Option<Box<Refused>> {
+        match self.tasks.get_mut(&job.task.id) {
+            Some(Stage::Unplaced(task)) => &mut task.refused,
+            _ => unreachable!("it is being placed"),
         }
     }
 

@@ -15,6 +15,7 @@ tests!(run, [simulated], a_lost_device_takes_only_the_data_that_was_nowhere_else
 tests!(
     run,
     [simulated],
+    a_task_whose_data_is_lost_tries_each_gpu_once,
     random_programs_survive_a_loss,
     random_programs_survive_failed_allocations
 );
@@ -66,6 +67,15 @@ fn a_lost_device_takes_only_the_data_that_was_nowhere_else(t: &Target) -> Result
     assert_eq!((values(&x)?, values(&y.slice(..2))?), (counting(4), saved));
     let late = number::task(0, &y).on(t.place).launch(t).and_then(|task| task.wait());
     assert_eq!(late.unwrap_err().kind(), ErrorKind::DeviceLost);
+    Ok(())
+}
+
+fn a_task_whose_data_is_lost_tries_each_gpu_once(t: &Target) -> Result<()> {
+    let rt = t.builder().simulated_gpus(3, 1 << 20).repeatable_placement(true).build()?;
+    let y = rt.buffer(counting(4));
+    step::task(1, &y).on(Place::Gpu(0)).launch(&rt)?.wait()?;
+    rt.simulated_gpu(0).unwrap().lose();
+    assert_eq!(step::launch(&rt, 2, &y)?.wait().unwrap_err().kind(), ErrorKind::DeviceLost);
     Ok(())
 }
 
