@@ -210,15 +210,19 @@ impl Lane<'_> {
     }
 
     pub fn function(&self, name: &str) -> Function {
+        self.find(name).unwrap()
+    }
+
+    fn find(&self, name: &str) -> Result<Function> {
         let (module, image) = self.code.unwrap();
         // SAFETY: The rig keeps the module loaded.
-        unsafe { self.device.function(*module, image.kernel(name).unwrap()) }.unwrap()
+        unsafe { self.device.function(*module, image.kernel(name).unwrap()) }
     }
 
     /// Queues a kernel whose arguments are each eight bytes apart.
     pub fn kernel(&mut self, name: &str, grid: &Grid, words: &[u64], local: usize) -> Result<()> {
         let arguments: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
-        let program = Program::Code { function: self.function(name), arguments: &arguments };
+        let program = Program::Code { function: self.find(name)?, arguments: &arguments };
         self.launch(program, grid, local)
     }
 
