@@ -174,8 +174,10 @@ impl State {
         let site = self.site_for(engine, (access.gpu, access.task), &access.view);
         let site = site.expect("memory is reserved first");
         let mut wanted = self.wanted(engine, access, site);
+        // An echo is on its way to the host before its writer has run.
         let is_written = |&Holding { ref host, writer, .. }: &Holding| {
-            host.is_some() || writer != SEVERAL && is_done(engine)(writer)
+            host.as_ref().is_some_and(Arrival::is_here)
+                || writer != SEVERAL && is_done(engine)(writer)
         };
         wanted.retain(|&(key, _)| is_ready || is_written(&self.validity.cells[key]));
 

@@ -183,3 +183,23 @@ fn into_vec_gives_the_same_memory_to_the_only_handle() {
         Ok(())
     });
 }
+
+#[test]
+fn a_value_that_the_host_keeps_reading_goes_to_another_gpu_only_once_it_is_written() {
+    on_gpus(|rt| {
+        let (y, slow) = (rt.buffer(vec![0]), rt.simulated_gpu(0).unwrap());
+        for round in 1..=5 {
+            add::task(1, &y).on(Place::Gpu(0)).launch(rt)?;
+            assert_eq!(*y.read()?, [round]);
+        }
+        slow.delay(10 * MOMENT);
+        add::task(1, &y).on(Place::Gpu(0)).launch(rt)?;
+        // Large enough to have the task's data fetched while it waits.
+        let x = rt.buffer(vec![0; 20_000]);
+        mix::task(1, &x, &y).on(Place::Gpu(1)).launch(rt)?;
+        let mut expected = [6];
+        mix(1, &x.read()?, &mut expected, 0, 0);
+        assert_eq!(*y.read()?, expected);
+        Ok(())
+    });
+}
