@@ -21,6 +21,9 @@ use std::panic::Location;
 pub const WITHOUT_RESULT: Id = FIRST;
 pub const WITH_RESULT: Id = FIRST + 1;
 
+/// A task with so many bytes of arguments is taken to be long.
+const LONG: usize = 2 << 20;
+
 pub struct Caller {
     pub site: Site,
     /// The task gives something other than `()`.
@@ -111,6 +114,8 @@ pub fn launch(
     let is_step = rank.is_some()
         || bindings.iter().any(|binding| binding.view.storage().mark.is_some())
         || !Frame::is_inside_any() && after.iter().any(|event| host.rank_of(event).is_some());
+    // This frees the priority 1.
+    settings.priority = settings.priority.saturating_add((settings.priority > 0).into());
     if !is_step {
         return launch_here(runtime, kernel, payload, bindings, settings, manner);
     }
@@ -130,6 +135,11 @@ pub fn launch(
         }
     };
     settings.is_step = true;
+    // Tasks with a priority start oldest first. Otherwise a rank would go on with whatever has
+    // just become ready, while others wait for an older task. Short ones lose by that order.
+    if settings.priority == 0 && bindings.iter().map(|it| it.view.size()).sum::<usize>() >= LONG {
+        settings.priority = 1;
+    }
     // The launcher is slowed only once the results are on their way, which others may need first.
     let slows = manner == Manner::Blocking && returns == Some(true);
     let manner = if slows { Manner::NeverBlocking } else { manner };
