@@ -76,9 +76,10 @@ def publish(new: Results) -> None:
     path = HERE.parent / "docs/performance.md"
     path.write_text(page.rewrite(path.read_text(encoding="utf-8"), new), encoding="utf-8")
     kept = results.update(HERE / "results.json", new)
-    from comparison import chart
+    if any(table.label for section in new.values() for table in section.tables):
+        from comparison import chart
 
-    chart.draw({name: kept[name] for name in ALL if name in kept}, path.with_suffix(".svg"))
+        chart.draw({name: kept[name] for name in ALL if name in kept}, path.with_suffix(".svg"))
 
 
 def main() -> int:

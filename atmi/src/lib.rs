@@ -26,6 +26,7 @@
 //! | Wait for a task, await it or cancel it | [`Task`], [`Event`] |
 //! | Wait for, order or cancel a set of tasks | [`TaskGroup`] |
 //! | Start a task later, or complete one from outside | [`Deferred`], [`Promise`] |
+//! | Record launches once and replay them | [`Runtime::record`], [`Recording`] |
 //! | Launch from a task, or on borrowed slices | [`Context`], [`Scope`] |
 //! | Call cuBLAS or another library, and share memory with it | [`cuda`] |
 //! | Pass several buffers as one argument | [`Args`] |

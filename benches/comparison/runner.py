@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 
 Fields = list[str]
 # A time, and the name of what gave it.
@@ -38,6 +39,8 @@ class Runner:
     timeout: float
     verbose: bool
     problems: list[str] = field(default_factory=list)
+    # Where StarPU keeps what it measures of the machine.
+    scratch: TemporaryDirectory[str] = field(default_factory=TemporaryDirectory)
 
     def find(self, name: str) -> Path:
         """One of atmi's programs, or a file in the folder of peers or a folder of that."""
@@ -71,6 +74,7 @@ class Runner:
     def run_on_cpu(self, entrant: Entrant, words: str) -> list[Fields]:
         variables = {"ATMI_DEVICES": "cpu", "OMP_WAIT_POLICY": "active"}
         variables |= {"STARPU_SILENT": "1", "STARPU_WORKERS_NOBIND": "1", "OPENBLAS_NUM_THREADS": "1"}
+        variables |= {"STARPU_HOME": self.scratch.name, "HWLOC_PLUGINS_PATH": self.scratch.name}
         if entrant.tbbmalloc:
             # LD_PRELOAD cannot name a path with a space.
             library = self.find("lib/libtbbmalloc_proxy.so.2")

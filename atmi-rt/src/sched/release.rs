@@ -49,6 +49,15 @@ impl<'a> Seat<'a> {
         let (progress, floor) = (&self.lane.run.progress, &self.worker.floor);
         let ran = progress.load(Relaxed);
         progress.store(ran + 1, Relaxed);
+        if wide {
+            // Another core wrote them last. Marking the task as done would wait for a late store.
+            for operand in Record::of(task).operands().iter().take(8) {
+                match operand.mode().is_exclusive() {
+                    true => crate::sync::prefetch_write(operand.address),
+                    false => crate::sync::prefetch_read(operand.address),
+                }
+            }
+        }
         let sample = (wide && ran % SAMPLE == 0).then(|| self.pool.now());
         // SAFETY: this thread owns the task, and its predecessors are done.
         unsafe { crate::task::run::run(self.pool.engine(), task) };

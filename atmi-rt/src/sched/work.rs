@@ -16,8 +16,8 @@ use std::sync::atomic::Ordering::*;
 const POLL: u64 = 2_000;
 /// The same for a driver, which would otherwise keep the launcher's newest lines to itself.
 const NARROW_POLL: u64 = 8_000;
-/// Spent on a predecessor before hanging the task on it.
-const PATIENCE: u64 = 2_000;
+/// Spent on a predecessor before hanging the task on it: a third of a body, within these limits.
+const PATIENCE: (u64, u64) = (3_000, 9_000);
 /// Between deferred work and the next claim.
 const REST: u64 = 1_000;
 /// The work that a claim grows to.
@@ -232,7 +232,8 @@ impl Seat<'_> {
     }
 
     fn linger(&self, task: Taken<'_>, mut blocker: Option<Id>) -> Option<Id> {
-        let (pool, until) = (self.pool, self.pool.now() + PATIENCE);
+        let patience = (self.worker.cost.get() / 3).clamp(PATIENCE.0, PATIENCE.1);
+        let (pool, until) = (self.pool, self.pool.now() + patience);
         while let Some(id) = blocker.filter(|_| pool.now() < until) {
             if pool.log.slots.is_done(id) {
                 blocker = pool.log.blocker(task, self.worker.floor.get());
