@@ -41,7 +41,8 @@ pub fn run(replay: &Job<'_>, sequence: &Sequence, ran: Ran<'_>) -> Result<()> {
     let (runtime, stride) = (Runtime::unowned(engine), steps.len().div_ceil(SAMPLES) as u64);
     for (index, step) in steps.iter().enumerate() {
         if fates[index].is_none() {
-            let timed = sequence.script.is_some() && (index as u64 + replay.task.id) % stride == 0;
+            let timed =
+                sequence.script.is_some() && (index as u64 + replay.task.id).is_multiple_of(stride);
             let launched = launch(&runtime, replay, sequence, step, &fates, timed);
             fates[index] = Some(launched.map_or_else(
                 |error| {

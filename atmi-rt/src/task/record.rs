@@ -264,9 +264,7 @@ impl Record {
     #[inline(always)]
     pub unsafe fn copy_out_extras(self, room: &mut MaybeUninit<Extras>) -> Option<Kept> {
         // SAFETY: as in `take_extras`, and the caller's promise.
-        unsafe {
-            (*self.header).extras.as_ref().map(|kept| Kept::moved(room.as_mut_ptr(), &**kept))
-        }
+        unsafe { (*self.header).extras.as_ref().map(|kept| Kept::moved(room.as_mut_ptr(), kept)) }
     }
 
     pub fn put_extras(self, extras: Option<Kept>) {
