@@ -3,12 +3,14 @@
 use crate::Real;
 use atmi::{MatrixMut, MatrixRef};
 use atmi_blas_cpu::{MatMut, MatRef};
+use std::ops::Range;
+use std::sync::Mutex;
 
 /// The least work of a part, in multiplications. It takes some 10 µs.
 const LEAST_WORK: usize = 1 << 18;
-/// With this much for each, a core gets up to `SHARES` parts, so that a slow one can get fewer.
-const AMPLE_WORK: usize = 1 << 25;
-const SHARES: usize = 4;
+/// With this much for each core, one that starts late would hold up the rest, so parts are smaller.
+/// With more, each part's own packing is the greater loss.
+const MIDDLING_WORK: Range<usize> = 1 << 25..1 << 28;
 /// Multiplications that take as long as fetching one element.
 const FETCH: usize = 8;
 /// Bytes. A cut between rows falls on a cache line, and on the end of a vector.
@@ -43,52 +45,64 @@ pub fn gemm<T: Real>(
     let (m, n, k) = (c.nrows(), c.ncols(), a.ncols());
     assert_eq!((a.nrows(), b.nrows(), b.ncols()), (m, k, n));
     let work = (m * n).saturating_mul(k).saturating_add(FETCH * (m * k + k * n + m * n));
-    let parts = match (work / LEAST_WORK).clamp(1, atmi::join_width()) {
-        1 => 1,
-        cores => cores * (work / cores / AMPLE_WORK).clamp(1, SHARES),
+    let (whole, cores) = (Part::new(a, b, c), (work / LEAST_WORK).clamp(1, atmi::join_width()));
+    if cores == 1 {
+        return whole.multiply(alpha, beta);
+    }
+    let shares = match work / cores {
+        each if MIDDLING_WORK.contains(&each) => 4,
+        each if each < MIDDLING_WORK.start => 1,
+        _ => 2,
     };
-    in_parts(parts, alpha, a, b, beta, c);
+    let mut parts = Vec::with_capacity(cores * shares);
+    whole.cut(cores * shares, &mut parts);
+    let (cores, parts) = (cores.min(parts.len()), Mutex::new(parts));
+    let next = || parts.lock().expect("nothing panics under this lock").pop();
+    on_each(cores, &|| std::iter::from_fn(next).for_each(|part| part.multiply(alpha, beta)));
 }
 
-/// The same, in up to so many parts.
-pub fn in_parts<T: Real>(
-    parts: usize,
-    alpha: T,
-    a: MatRef<'_, T>,
-    b: MatRef<'_, T>,
-    beta: T,
-    c: MatMut<'_, T>,
-) {
-    // The kernels are quickest for a result in column order.
-    if c.row_stride() <= c.col_stride() {
-        spread(parts, alpha, a, b, beta, c);
-    } else {
-        spread(parts, alpha, b.transpose(), a.transpose(), beta, c.transpose_mut());
+fn on_each(cores: usize, work: &(dyn Fn() + Sync)) {
+    match cores {
+        ..=1 => work(),
+        _ => _ = atmi::join(|| on_each(cores / 2, work), || on_each(cores - cores / 2, work)),
     }
 }
 
-/// Cuts the longer side of `c` again and again, so that the parts share little of `a` and `b`.
-fn spread<T: Real>(
-    parts: usize,
-    alpha: T,
-    a: MatRef<'_, T>,
-    b: MatRef<'_, T>,
-    beta: T,
-    c: MatMut<'_, T>,
-) {
-    let by_rows = c.nrows() > c.ncols();
-    let (length, unit) =
-        if by_rows { (c.nrows(), LINE / size_of::<T>()) } else { (c.ncols(), COLUMNS) };
-    let cut = (length * (parts / 2) / parts + unit / 2) / unit * unit;
-    if cut == 0 || cut >= length {
-        return T::gemm(alpha, a, b, beta, c);
+/// The operands of a product that one core makes.
+pub struct Part<'a, T> {
+    a: MatRef<'a, T>,
+    b: MatRef<'a, T>,
+    c: MatMut<'a, T>,
+}
+
+impl<'a, T: Real> Part<'a, T> {
+    /// Transposes all three if `c` is in row order, since the kernels are quicker in column order.
+    pub fn new(a: MatRef<'a, T>, b: MatRef<'a, T>, c: MatMut<'a, T>) -> Self {
+        match c.row_stride() <= c.col_stride() {
+            true => Part { a, b, c },
+            false => Part { a: b.transpose(), b: a.transpose(), c: c.transpose_mut() },
+        }
     }
-    let ((a0, a1), (b0, b1), (c0, c1)) = match by_rows {
-        true => (a.split_at_row(cut), (b, b), c.split_at_row_mut(cut)),
-        false => ((a, a), b.split_at_col(cut), c.split_at_col_mut(cut)),
-    };
-    atmi::join(
-        || spread(parts / 2, alpha, a0, b0, beta, c0),
-        || spread(parts - parts / 2, alpha, a1, b1, beta, c1),
-    );
+
+    pub fn multiply(self, alpha: T, beta: T) {
+        T::gemm(alpha, self.a, self.b, beta, self.c);
+    }
+
+    /// Cuts the longer side of `c` again and again, so that the parts share little of `a` and `b`.
+    fn cut(self, count: usize, parts: &mut Vec<Self>) {
+        let Part { a, b, c } = self;
+        let by_rows = c.nrows() > c.ncols();
+        let (length, unit) =
+            if by_rows { (c.nrows(), LINE / size_of::<T>()) } else { (c.ncols(), COLUMNS) };
+        let at = (length * (count / 2) / count + unit / 2) / unit * unit;
+        if at == 0 || at >= length {
+            return parts.push(Part { a, b, c });
+        }
+        let ((a0, a1), (b0, b1), (c0, c1)) = match by_rows {
+            true => (a.split_at_row(at), (b, b), c.split_at_row_mut(at)),
+            false => ((a, a), b.split_at_col(at), c.split_at_col_mut(at)),
+        };
+        Part { a: a0, b: b0, c: c0 }.cut(count / 2, parts);
+        Part { a: a1, b: b1, c: c1 }.cut(count - count / 2, parts);
+    }
 }

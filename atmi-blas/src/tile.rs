@@ -2,7 +2,7 @@
 //!
 //! Each runs on one core, or is a call of cuBLAS or cuSOLVER. Tiles may be in either order.
 
-use crate::host::{in_parts, view, view_mut};
+use crate::host::{Part, view, view_mut};
 use crate::{NotPositiveDefinite, Real, cuda};
 use atmi::{MatrixMut, MatrixRef};
 
@@ -46,5 +46,5 @@ pub fn syrk<T: Real>(a: MatrixRef<T>, c: MatrixMut<T>) {
     requires = c.extents() == [a.rows(), b.rows()] && a.columns() == b.columns(),
 )]
 pub fn gemm<T: Real>(a: MatrixRef<T>, b: MatrixRef<T>, c: MatrixMut<T>) {
-    in_parts(1, T::from(-1.0), view(a), view(b).transpose(), T::from(1.0), view_mut(c));
+    Part::new(view(a), view(b).transpose(), view_mut(c)).multiply(T::from(-1.0), T::from(1.0));
 }

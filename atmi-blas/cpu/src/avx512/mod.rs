@@ -15,7 +15,7 @@ use std::cell::Cell;
 use vector::Lane;
 
 /// Bytes of a block of `a` and of `b`. Both stay in the second cache.
-const A_BYTES: usize = 192 << 10;
+const A_BYTES: usize = 480 << 10;
 const B_BYTES: usize = 1 << 20;
 /// The columns of a block of `a`. A panel of `b` then stays in the first cache.
 const DEPTH: usize = 256;
@@ -78,10 +78,7 @@ unsafe fn in_blocks<T: Lane, const ROWS: usize>(
     let depth = part(k, if packs_a && has_columns && n <= FEW { FEW } else { DEPTH }, 1);
     let height = part(m, A_BYTES / size / depth, ROWS);
     let width = part(n, B_BYTES / size / depth, COLUMNS);
-    let packs_b = match b.row_stride() {
-        1 => m > MANY / 2 && !is_compact(b.col_stride(), width),
-        stride => !is_compact(stride, depth),
-    };
+    let packs_b = b.row_stride() != 1 && !is_compact(b.row_stride(), depth);
 
     for left in (0..n).step_by(width) {
         for front in (0..k).step_by(depth) {
