@@ -146,6 +146,10 @@ impl Model {
         match &entry.outcome {
             None => Ok(all),
             Some(Ok(_)) if !all.is_certain => Ok(Fate::default()),
+            // A replay's group may hear of another of its steps than its handle does.
+            Some(Err(error)) if all.allows(error.kind()) && entry.ops.len() > 1 => {
+                Ok(Fate { is_certain: true, ..all })
+            }
             Some(Err(error)) if all.allows(error.kind()) => Ok(Fate::must(error.kind())),
             Some(Ok(_)) => Err(format!("succeeded, against {all:?}")),
             Some(Err(error)) => Err(format!("failed, against {all:?}: {error}")),
