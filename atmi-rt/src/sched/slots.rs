@@ -78,7 +78,6 @@ fn tag(id: Id) -> u64 {
 #[derive(Clone, Copy)]
 pub struct Taken<'a> {
     pub id: Id,
-    pub cancelled: bool,
     chunk: &'a Chunk,
 }
 
@@ -111,6 +110,12 @@ impl Taken<'_> {
 
     pub fn ledger(self) -> *const crate::task::ledger::Ledger {
         self.chunk.ledger.load(Relaxed)
+    }
+
+    /// It may be cancelled while its owner waits for its predecessors, so ask after that.
+    #[inline(always)]
+    pub fn is_cancelled(self) -> bool {
+        self.chunk.states[index(self.id)].load(Relaxed) & CANCELLED != 0
     }
 
     /// Lets anybody take it.
@@ -211,17 +216,16 @@ impl Slots {
 
     #[inline(always)]
     pub fn take(&self, id: Id) -> Option<Taken<'_>> {
-        let (chunk, old) =
-            self.change(id, |state| (state & TAKEN == 0).then_some(state | TAKEN))?;
-        Some(Taken { id, cancelled: old & CANCELLED != 0, chunk })
+        let (chunk, _) = self.change(id, |state| (state & TAKEN == 0).then_some(state | TAKEN))?;
+        Some(Taken { id, chunk })
     }
 
     /// # Safety
     ///
     /// The caller owns the task.
     pub unsafe fn owned(&self, id: Id) -> Taken<'_> {
-        let (chunk, _, state) = self.read(id).expect("an owned task is unfinished");
-        Taken { id, cancelled: state & CANCELLED != 0, chunk }
+        let (chunk, ..) = self.read(id).expect("an owned task is unfinished");
+        Taken { id, chunk }
     }
 
     pub fn cancel(&self, id: Id) {

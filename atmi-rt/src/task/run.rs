@@ -32,7 +32,7 @@ use std::time::Instant;
 #[inline(always)]
 pub unsafe fn run(engine: &Engine, task: Taken<'_>) {
     let record = Record::of(task);
-    if record.is_careful() | task.cancelled | engine.is_careful() {
+    if record.is_careful() | task.is_cancelled() | engine.is_careful() {
         // SAFETY: the caller's promise.
         return unsafe { run_carefully(engine, task) };
     }

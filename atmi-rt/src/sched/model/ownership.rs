@@ -92,7 +92,7 @@ fn a_cancellation_outlasts_a_change_of_owner() {
     check::<World>(
         || World::with(&[&[]]),
         &[|world| world.slots().take(A).unwrap().reopen(), |world| world.slots().cancel(A)],
-        |world| assert!(world.slots().take(A).unwrap().cancelled),
+        |world| assert!(world.slots().take(A).unwrap().is_cancelled()),
     );
 }
 

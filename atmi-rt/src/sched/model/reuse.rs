@@ -55,7 +55,7 @@ fn an_old_id_never_reaches_the_task_that_now_has_its_word() {
     fn launcher(world: &World) {
         churn(world, 1);
         let task = world.slots().take(world.launch(&[])).expect("nobody else knows it");
-        assert!(!task.cancelled);
+        assert!(!task.is_cancelled());
         world.drive(task);
     }
     fn straggler(world: &World) {

@@ -278,7 +278,7 @@ pub fn start(engine: &Engine, task: Taken<'_>) {
     let (priority, place) = extras.as_ref().map_or((0, Place::Cpu), |it| (it.priority, it.place));
     record.put_extras(extras);
     let submit = |executor: &Executor| executor.submit(task.id, priority, place);
-    if task.cancelled || place == Place::Cpu || !engine.executor().is_ok_and(submit) {
+    if task.is_cancelled() || place == Place::Cpu || !engine.executor().is_ok_and(submit) {
         engine.pool.admit(task);
     }
 }
