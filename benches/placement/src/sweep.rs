@@ -57,7 +57,7 @@ pub fn main(examples: &[Example]) -> Result<()> {
         free: Runtime::new()?,
         fixed: Runtime::new()?,
         turns: options.number("turns", 3, 1..=1000)?,
-        least_time: Duration::from_millis(options.number("ms", 20, 0..=3_600_000)? as u64),
+        least_time: Duration::from_millis(options.number("ms", 40, 0..=3_600_000)? as u64),
     };
     println!("example\tsize\tcpu\tgpu\tany\tratio\tof_means\ton_gpu");
     for example in examples.iter().filter(is_wanted) {

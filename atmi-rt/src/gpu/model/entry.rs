@@ -128,9 +128,9 @@ impl Entry {
     /// What a time on the CPU comes to once nothing is placed. Tasks that the executor hands over
     /// meet cold caches and sleeping workers, so until the loop has settled, a part is forgiven.
     pub fn undisturbed(&self, time: u64) -> u64 {
-        let hoped = time - (time / 5 * 3).min(MOST_DISTURBANCE);
-        // Past this, the kernel has become slower since.
-        self.audited.unwrap_or(hoped).clamp(time / 8, time)
+        let hoped = time - (time / 5 * 2).min(MOST_DISTURBANCE);
+        // An audit misses the pauses between tasks. Below an eighth, the kernel has become slower.
+        self.audited.map_or(hoped, |audited| audited + audited / 6).clamp(time / 8, time)
     }
 
     /// The implementation to run on a GPU, among those that are `allowed`: one that has yet to be

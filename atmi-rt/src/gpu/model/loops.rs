@@ -23,7 +23,7 @@ const WINDOW: u32 = 24;
 /// the first time, when it is not known yet how quick the tasks are there.
 const CREDIT: u64 = 40_000_000;
 const CREDIT_WINDOWS: u64 = 8;
-const SOONER: u64 = 6;
+const SOONER: u64 = 4;
 /// Long tasks gain little by settling. If only the copies keep them on the CPU, those may be just
 /// the start of a long run, so the window lasts for this time.
 const LONG_TASK: u64 = 100_000;
@@ -33,6 +33,8 @@ const RETRY: u64 = 100;
 const TRY: u64 = 10_000_000;
 /// Paces are in thousandths.
 pub const EVEN_PACE: u64 = 1000;
+/// The first paces after a move are not counted, since graphs are still being built.
+const EARLY_PACES: u32 = 2;
 const ENOUGH_PACES: u32 = 3;
 /// Until the pace is measured, the GPUs get the benefit of the doubt: that much of a short kernel's
 /// time may be the work of timing it.
@@ -95,6 +97,7 @@ pub struct Loop {
     /// How long its tasks really keep the GPUs busy, over the estimate. That covers the cost of
     /// issuing them, and how well they overlap.
     paces: Samples,
+    early_paces: u32,
     pace: Option<u64>,
     /// The time since its estimates were aged, and the number of the task at which that was.
     pub spent: u64,
@@ -117,6 +120,7 @@ impl Default for Loop {
             credit,
             notices,
             paces,
+            early_paces: 0,
             pace,
             spent,
             aged_at,
@@ -132,6 +136,10 @@ impl Loop {
     }
 
     pub fn note_pace(&mut self, pace: u64) {
+        if self.early_paces > 0 {
+            self.early_paces -= 1;
+            return;
+        }
         self.paces.add(pace);
         self.pace = (self.paces.count() >= ENOUGH_PACES).then(|| self.paces.median());
     }
@@ -143,6 +151,7 @@ impl Loop {
 
     pub fn move_to(&mut self, home: Side) {
         (self.home, self.regret, self.window, self.credit) = (home, 0, Window::default(), None);
+        self.early_paces = EARLY_PACES;
     }
 
     /// Ends the time in which launchers kept its tasks.

@@ -87,9 +87,9 @@ fn a_time_that_was_taken_while_settled_corrects_the_hope() {
         let mut chain = Chain::new(10_000);
         let key = chain.key(1, WEIGHT);
         (0..3).for_each(|_| chain.model.note_time(key, GPU, Some(25_000)));
-        assert_eq!(chain.places(100, [30_000, 25_000]), [Place::Cpu; 100]);
+        assert_eq!(chain.places(100, [22_000, 25_000]), [Place::Cpu; 100]);
         chain.model.note_audit(class(1, WEIGHT), audited);
-        assert_eq!(chain.places(100, [30_000, 25_000])[99], better);
+        assert_eq!(chain.places(100, [22_000, 25_000])[99], better);
     }
 }
 
@@ -144,7 +144,7 @@ fn the_measured_pace_decides_between_coasting_and_leaving() {
         let (mut chain, mut coasted) = (Chain::new(10_000), false);
         let key = chain.key(1, WEIGHT);
         let mut place = Place::Cpu;
-        for launch in 0..3_000 {
+        for launch in 0..5_000 {
             coasted = chain.model.may_coast(key);
             match coasted {
                 true => chain.model.coast(1, launch),

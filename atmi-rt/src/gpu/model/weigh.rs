@@ -96,8 +96,11 @@ impl Model {
         let (on_cpu, trip) = (entry.at(Place::Cpu, 0), 2 * HOP + copy);
         let has_gpu = entry.on_gpus().next().is_some();
         let fair = [on_cpu.fair().is_some(), entry.on_gpus().any(|it| it.fair().is_some())];
+        // A time that was carried over from another size may be far too high.
+        let measured =
+            [on_cpu.measured().is_some(), entry.on_gpus().any(|it| it.measured().is_some())];
         let would_gain = |from: usize| {
-            fair[from]
+            measured[from]
                 && 2 * (costs[1 - from].time + trip) < costs[from].time
                 && trip < 2 * costs[from].busy
         };
