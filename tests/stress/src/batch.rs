@@ -22,6 +22,20 @@ const KEPT_BYTES: usize = (4 << 20) + (256 << 10);
 
 /// Runs those programs of a batch whose seeds are in the range.
 pub fn run(number: u64, seeds: &Range<u64>, devices: Devices, focus: Option<Focus>) {
+    // What a thread remembers, such as a family's choices, then goes with it.
+    thread::scope(|scope| scope.spawn(|| run_programs(number, seeds, devices, focus)).join())
+        .unwrap();
+    eventually(|| Some(other_threads()).filter(|it| !it.is_empty()).map(|it| format!("{it:?}")));
+    // Each stand-in stays in memory.
+    if devices != Devices::StandIn {
+        let stats = ALLOCATOR.stats();
+        let bytes = stats.bytes_allocated - stats.bytes_deallocated;
+        assert!(bytes < KEPT_BYTES, "leaked: {bytes} bytes of the host");
+    }
+}
+
+/// A stand-in looks for leaks of its own when this drops it.
+fn run_programs(number: u64, seeds: &Range<u64>, devices: Devices, focus: Option<Focus>) {
     let skipped = if focus == Some(Focus::Endings) { SIZE - 2 } else { 0 };
     let seeds = seeds.start.max(number * SIZE + skipped)..seeds.end.min((number + 1) * SIZE);
     let (setup, rt) = Setup::new(number, devices, focus);
@@ -46,15 +60,6 @@ pub fn run(number: u64, seeds: &Range<u64>, devices: Devices, focus: Option<Focu
     if let Some(rt) = rt {
         count_work(&rt);
         check_device_memory(&rt);
-    }
-    // The stand-in looks for leaks of its own.
-    drop(setup);
-    eventually(|| Some(other_threads()).filter(|it| !it.is_empty()).map(|it| format!("{it:?}")));
-    // Each stand-in stays in memory.
-    if devices != Devices::StandIn {
-        let stats = ALLOCATOR.stats();
-        let bytes = stats.bytes_allocated - stats.bytes_deallocated;
-        assert!(bytes < KEPT_BYTES, "leaked: {bytes} bytes of the host");
     }
 }
 

@@ -93,7 +93,7 @@ impl Family for Steps {
     }
 
     fn instance(_: bool, (tag, y): &Self::Arguments<'_>, it: Instance<'_>) -> Result<Launched> {
-        it.launch(step::task(*tag, *y))
+        it.launch(step::task(*tag, y))
     }
 
     fn sample(len: usize, mut sample: Sample<'_, Self>) -> Result<Sampled> {
