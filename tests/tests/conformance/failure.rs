@@ -75,6 +75,8 @@ fn a_task_whose_data_is_lost_tries_each_gpu_once(t: &Target) -> Result<()> {
     let y = rt.buffer(counting(4));
     step::task(1, &y).on(Place::Gpu(0)).launch(&rt)?.wait()?;
     rt.simulated_gpu(0).unwrap().lose();
+    let finds_out = step::task(1, &rt.buffer(counting(4))).on(Place::Gpu(0)).launch(&rt);
+    assert!(finds_out.and_then(|task| task.wait()).is_err());
     assert_eq!(step::launch(&rt, 2, &y)?.wait().unwrap_err().kind(), ErrorKind::DeviceLost);
     Ok(())
 }

@@ -31,11 +31,12 @@ fn a_task_passes_through_its_states() {
 #[test]
 fn a_task_can_be_cancelled_while_a_worker_lingers_on_it() {
     on_cpu(|rt| {
-        for pause in 0..2000 {
+        for round in 0..2000 {
             let y = rt.buffer(vec![0]);
             let guard = y.write()?;
             let task = add::launch(rt, 1, &y)?;
-            (0..pause % 200).for_each(|_| std::hint::spin_loop());
+            let launched = Instant::now();
+            while launched.elapsed().as_micros() < round % 40 {}
             task.cancel();
             drop(guard);
             assert_eq!(task.wait().map_err(|error| error.kind()), Err(Cancelled));
