@@ -21,6 +21,7 @@ impl Blas {
     /// The stream outlives it.
     unsafe fn new(stream: *mut c_void) -> Result<Blas, CublasError> {
         let blas = Blas(cublas::create_handle()?);
+        // SAFETY: the handle is new, and the rest is the caller's promise.
         unsafe { cublas::set_stream(blas.0, stream.cast()) }.map(|()| blas)
     }
 
@@ -31,12 +32,14 @@ impl Blas {
     /// Both are `n` by `n`, in device memory.
     unsafe fn square(&self, n: i32, a: *const f64, c: *mut f64) -> Result<(), CublasError> {
         let plain = sys::cublasOperation_t::CUBLAS_OP_N;
+        // SAFETY: the caller's promise.
         unsafe { cublas::dgemm(self.0, plain, plain, n, n, n, &1.0, a, n, a, n, &1.0, c, n) }
     }
 }
 
 impl Drop for Blas {
     fn drop(&mut self) {
+        // SAFETY: it owns the handle.
         _ = unsafe { cublas::destroy_handle(self.0) };
     }
 }
@@ -47,7 +50,9 @@ fn on_gpu(
     a: DeviceSlice<f64>,
     c: DeviceSliceMut<f64>,
 ) -> Result<(), CublasError> {
+    // SAFETY: a queue's state is dropped before its stream.
     let blas = queue.state(|queue| unsafe { Blas::new(queue.stream()) })?;
+    // SAFETY: the kernel requires that both are `n` by `n`.
     unsafe { blas.square(n, a.as_ptr(), c.as_mut_ptr()) }
 }
 
@@ -95,6 +100,7 @@ impl Workload {
         let time = timed(|| {
             for index in (0..self.outputs).cycle().take(self.calls) {
                 let (blas, stream) = &lanes[index % lanes.len()];
+                // SAFETY: each is `n` by `n`, and outlives the wait below.
                 unsafe { blas.square(self.n as i32, a, targets[index]) }?;
                 self.waits.then(|| stream.synchronize()).transpose()?;
             }
@@ -131,6 +137,7 @@ fn main() -> Result<()> {
     let context = CudaContext::new(0)?;
     let lane = |_| {
         let stream = context.new_stream()?;
+        // SAFETY: the pair drops the handle before the stream.
         Ok((unsafe { Blas::new(stream.cu_stream().cast()) }?, stream))
     };
     let lanes = (0..outputs.min(8)).map(lane).collect::<Result<Vec<_>>>()?;

@@ -126,7 +126,11 @@ fn a_generic_kernel_has_each_of_its_instances(on: &On) {
 
 /// Long enough for a GPU to replay it.
 fn a_long_loop_of_reductions_starts_each_afresh(on: &On) {
-    let rounds = if on.rt.gpus().iter().any(|gpu| gpu.back_end == atmi::BackEnd::Cuda) { 20_000 } else { 50 };
+    let rounds = if on.rt.gpus().iter().any(|gpu| gpu.back_end == atmi::BackEnd::Cuda) {
+        20_000
+    } else {
+        50
+    };
     let (x, sums) = (on.buffer([1.0; 600]), [on.buffer([0.0]), on.buffer([0.0])]);
     for sum in sums.iter().cycle().take(rounds) {
         dot::task(&x, &x, sum).on(on.place).launch(&on.rt).unwrap();
