@@ -2,25 +2,32 @@
 
 use std::process::Command;
 
-fn passes(devices: &str) {
+fn passes(arguments: &[&str], programs: u64) {
     let mut stress = Command::new(env!("CARGO_BIN_EXE_stress"));
-    let output = stress.args([devices, "0..512", "--jobs=2"]).output().unwrap();
+    let output = stress.args(arguments).output().unwrap();
     let [out, err] = [&output.stdout, &output.stderr].map(|text| String::from_utf8_lossy(text));
-    assert!(output.status.success() && out.contains(" 512 programs"), "{err}{out}");
+    let all_ran = out.contains(&format!(" {programs} programs"));
+    assert!(output.status.success() && all_ran, "{err}{out}");
 }
 
 #[test]
 fn simulated() {
-    passes("simulated");
+    passes(&["simulated", "0..512", "--jobs=2"], 512);
+}
+
+/// In the last of these, the CPU is full of tasks that wait for a replay's steps to be placed.
+#[test]
+fn a_replay_is_not_held_back_by_its_followers() {
+    passes(&["simulated", "1000928..1000956", "--focus=loops"], 28);
 }
 
 #[test]
 fn stand_in() {
-    passes("stand-in");
+    passes(&["stand-in", "0..512", "--jobs=2"], 512);
 }
 
 #[test]
 #[ignore = "needs an NVIDIA GPU"]
 fn cuda() {
-    passes("cuda");
+    passes(&["cuda", "0..512", "--jobs=2"], 512);
 }

@@ -169,12 +169,19 @@ impl<'a> Desk<'a> {
         if is_full {
             let expected = Duration::from_nanos(advice.longest(advice.side));
             let longest = LONGEST_HOLD.max(4 * expected) * (1 << placer.overrules);
-            if placer.now - *placer.held.get_or_insert(placer.now) < longest {
-                return Choice::Later;
+            let held = placer.now - *placer.held.get_or_insert(placer.now);
+            // What fills the place may be waiting for this task, as for a step of a replay.
+            let is_in_vain =
+                held >= LONGEST_HOLD && !placer.was_busy && self.engine.pool.is_quiet();
+            if !is_in_vain {
+                if held < longest {
+                    return Choice::Later;
+                }
+                (placer.overrules, placer.held) = ((placer.overrules + 1).min(16), None);
             }
+        } else {
+            (placer.overrules, placer.held) = (0, None);
         }
-        placer.overrules = if is_full { (placer.overrules + 1).min(16) } else { 0 };
-        placer.held = None;
         let side = Side::of(place);
         let reason = match self.model.samples(key, place).measured() {
             _ if side == Side::Cpu && !advice.has_gpu => Reason::Refused,
