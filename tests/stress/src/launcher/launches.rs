@@ -94,7 +94,14 @@ impl Launcher<'_> {
             for job in jobs {
                 let (tag, priority) = (self.random.u64(..), self.priority());
                 job.launch(rt, tag, Settings { priority, ..Settings::default() })?;
-                ops.push(job.op(tag));
+                // A recording ties a family to one place.
+                let is_tied = job.route == Route::Family
+                    && job.effect == Effect::Step
+                    && job.place == Place::Any;
+                ops.push(Op {
+                    place: if is_tied { Place::Gpu(0) } else { job.place },
+                    ..job.op(tag)
+                });
             }
             Ok(())
         });
