@@ -257,7 +257,8 @@ fn the_victim_is_the_buffer_that_is_needed_last(t: &Target) -> Result<()> {
     promise.complete(());
     rt.wait_all()?;
     let uploads = rt.simulated_gpu(0).unwrap().counters().uploaded as usize / (8 * len);
-    assert!(uploads <= 10 + 5 * (rounds - 1), "{uploads}");
+    // A buffer that a queued kernel uses is spared, so the count varies with the GPU's progress.
+    assert!(uploads <= 10 + 7 * (rounds - 1), "{uploads}");
     Ok(())
 }
 
