@@ -1,9 +1,9 @@
 //! What the code that `#[atmi::kernel]` generates calls. Not for users.
 
 pub use crate::cuda::{call::HostFunction, views::Views};
-pub use crate::gpu::arguments::Encoder;
+pub use crate::gpu::code::arguments::Encoder;
 pub use crate::gpu::placement::split::{Division, Unit};
-pub use crate::task::call::{Binding, Call, Each, Env, Mode, Repeat};
+pub use crate::task::kernel::call::{Binding, Call, Each, Env, Mode, Repeat};
 pub use crate::task::kernel::{Form, GpuCode, Kernel, Listed};
 pub use {bytemuck, inventory};
 

@@ -1,7 +1,7 @@
 //! The arguments of an assembled kernel, as its caller gives them and as a CPU body sees them.
 
-use crate::data::view::{RawView, View};
-use crate::task::call::{Env, Mode};
+use crate::data::buffer::{RawView, View};
+use crate::task::kernel::call::{Env, Mode};
 use atmi_kernel::{Grid, Item};
 use bytemuck::Pod;
 use std::cell::{Cell, OnceCell};

@@ -5,24 +5,24 @@
 //! dropped, it makes its queue follow the stream, and later tasks are queued behind it as usual.
 
 use super::bridge::{Bridge, Point, nvidia};
-use crate::data::guard::{hold_here, release_here};
-use crate::data::view::{Buffer, RawView};
+use crate::data::buffer::guard::{hold_here, release_here};
+use crate::data::buffer::{Buffer, RawView};
 use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result};
 use crate::gpu::Gpu;
 use crate::place::Place;
 use crate::runtime::Runtime;
 use crate::sched::Id;
-use crate::sched::holds::{Hold, this_thread};
 use crate::sched::log::Locked;
-use crate::task::builtin::when_done;
-use crate::task::call::{Binding, Each, Mode};
-use crate::task::event::Event;
-use crate::task::extras::Extras;
-use crate::task::handle::{Output, Task};
+use crate::sched::wait::holds::{Hold, this_thread};
+use crate::task::kernel::builtin::when_done;
+use crate::task::kernel::call::{Binding, Each, Mode};
 use crate::task::kernel::{GpuCode, Kernel};
+use crate::task::outcome::event::Event;
+use crate::task::outcome::handle::{Output, Task};
 use crate::task::record::Draft;
-use crate::task::stored::Stored;
+use crate::task::record::extras::Extras;
+use crate::task::record::stored::Stored;
 use crate::task::submit;
 use atmi_device::Address;
 use bytemuck::Pod;

@@ -1,11 +1,11 @@
 //! Another library's device memory, as a buffer.
 
 use super::bridge::{Bridge, Point, nvidia};
-use crate::data::view::Buffer;
+use crate::data::buffer::Buffer;
 use crate::error::{Error, Result, contain};
 use crate::place::Place;
 use crate::runtime::Runtime;
-use crate::task::call::{Binding, Each, Mode};
+use crate::task::kernel::call::{Binding, Each, Mode};
 use crate::task::kernel::{GpuCode, Kernel};
 use crate::task::launch::Launch;
 use atmi_device::{Address, Device, DeviceError};

@@ -20,7 +20,7 @@ impl Library {
     /// The error says why not, and what to do. The library is trusted, as a linked one is.
     pub fn load(name: &str, versions: &[u32]) -> Result<Library, String> {
         let variable = format!("ATMI_{}_LIBRARY", name.to_uppercase());
-        match crate::variables::path(&variable) {
+        match crate::runtime::variables::path(&variable) {
             _ if !cfg!(feature = "cuda") => Err("atmi was built without its feature `cuda`".into()),
             Some(file) if file.as_os_str().eq_ignore_ascii_case("none") => {
                 Err(format!("{variable} is `none`"))

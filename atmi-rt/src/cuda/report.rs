@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result};
 use crate::gpu::Gpu;
-use crate::gpu::memory::{Piece, Slabs};
+use crate::gpu::memory::pinned::{Piece, Slabs};
 use atmi_device::Address;
 use parking_lot::Mutex;
 use std::sync::Arc;

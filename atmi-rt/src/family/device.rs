@@ -2,7 +2,7 @@
 
 use crate::engine::Engine;
 use crate::place::Place;
-use crate::task::work_groups::{MOST_ITEMS, MOST_LOCAL_BYTES};
+use crate::task::submit::work_groups::{MOST_ITEMS, MOST_LOCAL_BYTES};
 use atmi_device::{BackEnd, DeviceInfo};
 
 /// The CPU's cores, or one GPU.

@@ -1,13 +1,13 @@
 //! Copies of an input in the layout that an instance likes, kept while the input is unchanged.
 
 use super::instance::{Instance, Launched, Options};
+use crate::data::buffer::{RawView, View};
 use crate::data::strided::Strided;
-use crate::data::view::{RawView, View};
 use crate::error::Result;
 use crate::order::Watch;
 use crate::place::Place;
-use crate::task::call::{Binding, Each, Mode};
-use crate::task::event::Event;
+use crate::task::kernel::call::{Binding, Each, Mode};
+use crate::task::outcome::event::Event;
 use atmi_kernel::Geometry;
 use parking_lot::Mutex;
 use std::any::{Any, TypeId};

@@ -1,6 +1,6 @@
 //! A grid that has one work-group for each block of a problem.
 
-use crate::task::call::{Binding, Call};
+use crate::task::kernel::call::{Binding, Call};
 use crate::task::launch::Launch;
 use atmi_kernel::Dims;
 

@@ -1,27 +1,14 @@
 //! The GPU path: placing tasks, ordering them on queues, and the memory and copies they need.
 
-pub mod arguments;
 pub mod code;
-pub mod commit;
-mod convoy;
-mod copies;
-mod desk;
 pub mod executor;
-mod judge;
-mod line;
 pub mod memory;
-mod model;
 pub mod pipeline;
-pub mod place;
 pub mod placement;
-mod plan;
-pub mod pool;
 pub mod repeat;
 pub mod review;
 pub mod staging;
-mod step;
 mod supply;
-mod table;
 
 use crate::error::{Error, ErrorKind};
 use atmi_device::{BackEnd, Device, DeviceError};
@@ -42,7 +29,7 @@ pub struct Gpu {
     pub queues: usize,
     /// The most bytes of its memory that the runtime may have.
     pub limit: usize,
-    pool: Mutex<pool::Pool>,
+    pool: Mutex<memory::pool::Pool>,
     trimming: Mutex<()>,
     pub movers: staging::Movers,
     channels: Mutex<Vec<staging::Channel>>,
@@ -61,7 +48,7 @@ impl Gpu {
     ) -> Self {
         let (ran, pool, trimming, movers, channels, loss, is_broken) = Default::default();
         let limit = limit.unwrap_or(usize::MAX).min(device.info().memory as usize);
-        let queues = device.info().queues.clamp(1, plan::MOST_QUEUES);
+        let queues = device.info().queues.clamp(1, pipeline::plan::MOST_QUEUES);
         Gpu {
             index,
             queues,

@@ -1,7 +1,7 @@
 //! The machine as a report.
 
 use super::Machine;
-use crate::units::Bytes;
+use super::units::Bytes;
 use atmi_device::BackEnd;
 use std::fmt;
 

@@ -1,10 +1,12 @@
 //! A description of the machine.
 
+pub mod affinity;
 mod cgroup;
 mod display;
 mod host;
 #[cfg(test)]
 mod tests;
+pub mod units;
 
 use atmi_device::{BackEnd, DeviceInfo};
 use std::path::Path;
@@ -59,7 +61,7 @@ pub struct NumaNode {
 
 /// Reads the facts about the host, and adds those about the GPUs.
 pub(crate) fn describe(gpus: Vec<DeviceInfo>, absent: Vec<(BackEnd, String)>) -> Machine {
-    Machine { gpus, absent, ..read_host(Path::new("/"), crate::affinity::process_cores()) }
+    Machine { gpus, absent, ..read_host(Path::new("/"), crate::machine::affinity::process_cores()) }
 }
 
 fn read_host(root: &Path, cores: Vec<usize>) -> Machine {

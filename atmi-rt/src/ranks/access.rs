@@ -1,11 +1,11 @@
 //! Tagged buffers, and how a step uses them.
 
 use super::Host;
+use crate::data::buffer::{Buffer, RawView, View};
 use crate::data::storage::Origin;
 use crate::data::strided::Strided;
-use crate::data::view::{Buffer, RawView, View};
-use crate::sched::holds::Hold;
-use crate::task::call::Mode;
+use crate::sched::wait::holds::Hold;
+use crate::task::kernel::call::Mode;
 use bytemuck::Pod;
 use parking_lot::Mutex;
 use std::any::{Any, TypeId};

@@ -1,18 +1,18 @@
 //! Launches and guards on a rank.
 
 use super::{Host, Ranks, Route, Site, Step};
-use crate::data::guard::{Claim, ReadGuard};
-use crate::data::view::{RawView, View};
+use crate::data::buffer::guard::{Claim, ReadGuard};
+use crate::data::buffer::{RawView, View};
 use crate::error::{Error, Result};
 use crate::runtime::Runtime;
 use crate::sched::Id;
-use crate::sched::frame::Frame;
 use crate::sched::log::FIRST;
-use crate::task::call::{Binding, Each, Mode};
-use crate::task::event::Event;
+use crate::sched::wait::frame::Frame;
 use crate::task::kernel::Kernel;
+use crate::task::kernel::call::{Binding, Each, Mode};
+use crate::task::outcome::event::Event;
 use crate::task::record::Draft;
-use crate::task::stored::Erased;
+use crate::task::record::stored::Erased;
 use crate::task::submit::{self, Manner, Settings};
 use std::borrow::Cow;
 use std::panic::Location;

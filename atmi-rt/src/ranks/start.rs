@@ -2,12 +2,12 @@
 
 use super::launch::{WITH_RESULT, WITHOUT_RESULT, result_is_on};
 use super::{Host, Link, Ranks};
-use crate::builder::Builder;
 use crate::engine::Engine;
 use crate::error::Result;
 use crate::machine::Machine;
 use crate::runtime::Runtime;
-use crate::task::ledger::Share as LedgerShare;
+use crate::runtime::builder::Builder;
+use crate::task::outcome::ledger::Share as LedgerShare;
 use atmi_device::{BackEnd, DeviceInfo};
 use std::fs::File;
 use std::ops::Range;

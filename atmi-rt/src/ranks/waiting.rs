@@ -1,7 +1,7 @@
 //! A thread that blocks on a rank may have to poll, and must not keep a message back for ever.
 
 use super::{Host, Poller};
-use crate::data::guard::held_here;
+use crate::data::buffer::guard::held_here;
 use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result};
 use crate::sched::log::Entry;

@@ -1,17 +1,17 @@
 //! What a recording keeps.
 
 use super::script::Script;
-use crate::data::view::RawView;
+use crate::data::buffer::RawView;
 use crate::engine::Engine;
 use crate::error::Error;
 use crate::gpu::{ALIGNMENT, repeat::MOST_NODES};
 use crate::order::Regions;
 use crate::place::Place;
 use crate::sched::log::Locked;
-use crate::task::call::{Binding, Each, Mode};
-use crate::task::extras::Extras;
-use crate::task::original::Original;
+use crate::task::kernel::call::{Binding, Each, Mode};
 use crate::task::record::Operand;
+use crate::task::record::extras::Extras;
+use crate::task::record::original::Original;
 use crate::task::submit;
 use smallvec::SmallVec;
 use std::ptr::NonNull;

@@ -1,20 +1,20 @@
 //! A recording in the making: what may be recorded, and the edges between its steps.
 
 use super::sequence::{Sequence, Step};
+use crate::data::buffer::RawView;
 use crate::data::storage::{Origin, Storage};
-use crate::data::view::RawView;
 use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::order::{Access, Regions};
 use crate::place::Place;
 use crate::sched::Id;
-use crate::task::call::{Binding, Mode, Repeat};
-use crate::task::event::Event;
-use crate::task::extras::Extras;
 use crate::task::kernel::Kernel;
-use crate::task::ledger::Share;
-use crate::task::original::Original;
-use crate::task::stored::Erased;
+use crate::task::kernel::call::{Binding, Mode, Repeat};
+use crate::task::outcome::event::Event;
+use crate::task::outcome::ledger::Share;
+use crate::task::record::extras::Extras;
+use crate::task::record::original::Original;
+use crate::task::record::stored::Erased;
 use crate::task::submit::Manner;
 use atmi_kernel::Geometry;
 use parking_lot::Mutex;

@@ -1,39 +1,26 @@
 //! The CPU scheduler. `docs/architecture.md` has the overview.
 
-mod board;
 pub mod fork;
-pub mod frame;
-pub mod holds;
-pub mod join;
-pub mod lane;
-mod latch;
 pub mod log;
-mod mode;
 #[cfg(all(test, loom))]
-mod model;
-pub mod pages;
-mod queues;
-mod release;
-mod rivals;
-mod sleep;
-pub mod slots;
+mod model_checks;
 pub mod spread;
-mod threads;
-mod throttle;
-mod wait;
-pub mod wakers;
-mod work;
+pub mod wait;
+pub mod workers;
 
-pub use slots::Id;
+pub use log::slots::Id;
 pub use wait::Until;
 
 use crate::engine::Engine;
 use crate::sync::atomic::{AtomicU64, Ordering::*, fence};
 use crossbeam_utils::CachePadded;
-use lane::{Lanes, Worker};
+use fork::latch;
 use log::{Locked, Log};
 use std::sync::{Mutex, Weak};
 use std::time::Instant;
+use wait::{holds, wakers};
+use workers::lane::{Lanes, Worker};
+use workers::{mode, queues, sleep, threads};
 
 /// How far workers have claimed the log.
 struct Claims {

@@ -1,19 +1,19 @@
 //! The builder of one launch.
 
-use super::call::{Binding, Call};
-use super::deferred::Deferred;
-use super::event::Dependency;
-use super::extras::Extras;
-use super::handle::{Output, Task};
+use super::control::deferred::Deferred;
+use super::kernel::call::{Binding, Call};
+use super::outcome::event::Dependency;
+use super::outcome::handle::{Output, Task};
 use super::record::Draft;
-use super::shape::Request;
-use super::stored::Stored;
+use super::record::extras::Extras;
+use super::record::stored::Stored;
+use super::submit::grid::Request;
 use super::submit::{self, Manner, Settings};
 use crate::error::{Error, Result};
 use crate::place::Place;
 use crate::ranks::{self, Site};
 use crate::runtime::Runtime;
-use crate::sched::frame::Frame;
+use crate::sched::wait::frame::Frame;
 use atmi_kernel::Dims;
 use std::any::TypeId;
 use std::borrow::Cow;

@@ -1,7 +1,7 @@
 //! The task graph in Graphviz's DOT language.
 
 use super::{Kind, Trace, printable};
-use crate::units::Bytes;
+use crate::machine::units::Bytes;
 use std::io::{self, BufWriter, Write};
 
 impl Trace {

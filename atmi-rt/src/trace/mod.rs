@@ -3,6 +3,7 @@
 mod dot;
 mod placement;
 mod recorder;
+pub mod reports;
 mod summary;
 #[cfg(test)]
 mod tests;

@@ -1,7 +1,7 @@
 //! Totals for each kernel and each kind of copy.
 
 use super::{Kind, Site, Trace, printable};
-use crate::units::Bytes;
+use crate::machine::units::Bytes;
 use std::{cmp::Reverse, collections::BTreeMap, fmt, time::Duration};
 
 /// Where the time of a [`Trace`] went. It prints as two tables.

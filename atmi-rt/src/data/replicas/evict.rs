@@ -1,9 +1,9 @@
 //! Giving up a copy.
 
+use super::validity::Arrival;
 use super::{Memory, Site, State, is_done};
 use crate::data::footprint::Footprint;
-use crate::data::index::Keys;
-use crate::data::validity::Arrival;
+use crate::data::footprint::index::Keys;
 use crate::engine::Engine;
 use crate::error::Result;
 use crate::gpu::staging::Cause;

@@ -1,12 +1,12 @@
 //! Views that GPU tasks can use again with no search, for as long as nothing about the buffer
 //! changes. The tasks of a loop take only this way.
 
+use super::validity::SEVERAL;
 use super::{Access, Replicas, Site, State};
 use crate::data::footprint::Footprint;
-use crate::data::index::Keys;
-use crate::data::validity::SEVERAL;
+use crate::data::footprint::index::Keys;
 use crate::engine::Engine;
-use crate::gpu::commit::Marks;
+use crate::gpu::executor::commit::Marks;
 use crate::sched::Id;
 use crate::task::record::Operand;
 use atmi_device::Address;

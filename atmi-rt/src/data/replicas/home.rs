@@ -1,14 +1,14 @@
 //! Bringing bytes to the host.
 
+use super::validity::{Arrival, Holding};
 use super::{Pending, Replicas, Site, State, is_done};
 use crate::data::footprint::Footprint;
-use crate::data::index::Key;
-use crate::data::validity::{Arrival, Holding};
+use crate::data::footprint::index::Key;
 use crate::engine::Engine;
 use crate::error::Result;
 use crate::gpu::staging::{Cause, MOST_FAILURES, Route, Transfer};
 use crate::sched::Id;
-use crate::task::call::Mode;
+use crate::task::kernel::call::Mode;
 use std::sync::Arc;
 
 /// Knowing where the zeros are is not worth more cells than this.

@@ -14,15 +14,14 @@ mod habit;
 mod home;
 mod rest;
 mod supply;
+pub mod validity;
 
 use super::footprint::Footprint;
-use super::index::Index;
-use super::parcel::{Parcel, Window};
-pub use super::validity::Site;
-use super::validity::{Holding, Validity};
+use super::footprint::index::Index;
+use super::footprint::parcel::{Parcel, Window};
 use crate::engine::Engine;
 use crate::error::{Error, Result};
-use crate::gpu::pool::Block;
+use crate::gpu::memory::pool::Block;
 use crate::gpu::staging::Transfer;
 use crate::sched::Id;
 pub use evict::Standing;
@@ -31,6 +30,8 @@ use smallvec::SmallVec;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::*};
 pub use supply::{Access, Errands, SMALL_COPY};
+pub use validity::Site;
+use validity::{Holding, Validity};
 
 /// The most GPUs of one runtime.
 pub const MOST_GPUS: usize = 62;
@@ -258,7 +259,7 @@ impl State {
     }
 
     /// The bytes of cells, from wherever `source` says that each is, for one target.
-    fn parcel(&self, cells: &[(super::index::Key, Window)], to: &Window) -> Parcel {
+    fn parcel(&self, cells: &[(super::footprint::index::Key, Window)], to: &Window) -> Parcel {
         let mut parcel = Parcel::default();
         cells.iter().for_each(|(key, from)| parcel.add(self.validity.cells.area(*key), to, from));
         parcel

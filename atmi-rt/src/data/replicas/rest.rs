@@ -1,7 +1,7 @@
 //! Letting the CPU write a buffer that has come home without saying so.
 
+use super::validity::{Arrival, Validity};
 use super::{Memory, State, is_done};
-use crate::data::validity::{Arrival, Validity};
 use crate::engine::Engine;
 
 impl State {

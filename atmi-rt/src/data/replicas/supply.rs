@@ -3,18 +3,18 @@
 //! What is large, or lies on another GPU, is *fetched* by transfers before the task is queued. The
 //! rest is left to *errands*: steps on the GPU's queues, which the task follows on the device.
 
+use super::validity::{Arrival, Holding, SEVERAL};
 use super::{Pending, Site, State, is_done};
 use crate::data::footprint::Footprint;
-use crate::data::index::{Key, Keys};
-use crate::data::parcel::{Parcel, Window};
-use crate::data::validity::{Arrival, Holding, SEVERAL};
+use crate::data::footprint::index::{Key, Keys};
+use crate::data::footprint::parcel::{Parcel, Window};
 use crate::engine::Engine;
 use crate::error::Result;
-use crate::gpu::commit::Marks;
+use crate::gpu::executor::commit::Marks;
 use crate::gpu::pipeline::Mark;
 use crate::gpu::staging::{Cause, Route, Transfer};
 use crate::sched::Id;
-use crate::task::call::Mode;
+use crate::task::kernel::call::Mode;
 use std::sync::Arc;
 
 /// Up to so many bytes go between the host and a GPU in queue order.

@@ -1,8 +1,8 @@
 //! `ndarray`'s arrays in and out, with no copy.
 
 use super::{Strided, StridedReadGuard, StridedWriteGuard};
-use crate::data::scope::Scope;
-use crate::data::view::Buffer;
+use crate::data::buffer::Buffer;
+use crate::data::buffer::scope::Scope;
 use crate::error::{Error, Result};
 use crate::runtime::Runtime;
 use atmi_kernel::{Geometry, StridedMut, StridedRef};

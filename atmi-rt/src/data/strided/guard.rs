@@ -1,9 +1,9 @@
 //! The program's own access to a matrix or a volume.
 
 use super::Strided;
-use crate::data::guard::Claim;
+use crate::data::buffer::guard::Claim;
 use crate::error::Result;
-use crate::task::call::Mode;
+use crate::task::kernel::call::Mode;
 use atmi_kernel::{RawStrided, Shape, StridedMut, StridedRef};
 use std::marker::PhantomData;
 use std::ops::{Deref, Index, IndexMut};

@@ -3,15 +3,15 @@
 #[cfg(feature = "ndarray")]
 mod array;
 mod guard;
+mod tasks;
 mod tiles;
-mod transfer;
 
 pub use guard::{StridedReadGuard, StridedWriteGuard};
 pub use tiles::{Tiled, Tiles};
 
-use super::view::{RawView, View};
+use super::buffer::{RawView, View};
 use crate::error::{Error, Result};
-use crate::task::call::{Binding, Each, Env, Mode};
+use crate::task::kernel::call::{Binding, Each, Env, Mode};
 use atmi_kernel::{Geometry, Order, RawStrided, Shape};
 use std::marker::PhantomData;
 use std::ops::{Deref, RangeBounds};

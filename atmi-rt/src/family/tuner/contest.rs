@@ -5,7 +5,7 @@ use super::sample::Output;
 use crate::error::{Error, ErrorKind, Result};
 use crate::place::Place;
 use crate::runtime::Runtime;
-use crate::task::handle::Task;
+use crate::task::outcome::handle::Task;
 use std::time::Duration;
 
 /// A timing is of as many launches as take a few milliseconds, up to this many.

@@ -37,9 +37,10 @@ pub struct Folder {
 
 impl Folder {
     pub fn usual() -> Option<PathBuf> {
-        let named = || crate::variables::path("XDG_CACHE_HOME").filter(|path| path.is_absolute());
+        let named =
+            || crate::runtime::variables::path("XDG_CACHE_HOME").filter(|path| path.is_absolute());
         let users = || named().or_else(|| Some(std::env::home_dir()?.join(".cache")));
-        crate::variables::path("ATMI_CACHE_DIR").or_else(|| Some(users()?.join("atmi")))
+        crate::runtime::variables::path("ATMI_CACHE_DIR").or_else(|| Some(users()?.join("atmi")))
     }
 
     /// Without a path, it keeps nothing.

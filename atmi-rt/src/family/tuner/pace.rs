@@ -3,7 +3,7 @@
 use super::turns::{Turns, idle_mark};
 use crate::engine::Engine;
 use crate::error::Result;
-use crate::sched::frame::Frame;
+use crate::sched::wait::frame::Frame;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use std::time::{Duration, Instant};
 

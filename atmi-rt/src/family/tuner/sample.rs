@@ -2,7 +2,7 @@
 
 use super::contest::{Contest, Outcome};
 use super::session::Session;
-use crate::data::view::Buffer;
+use crate::data::buffer::Buffer;
 use crate::error::{Error, ErrorKind, Result};
 use crate::family::instance::{self, Options};
 use crate::family::{Device, Family, lineup};

@@ -4,13 +4,13 @@ use super::contest::Outcome;
 use super::knowledge::Key;
 use super::pace::Pace;
 use super::sample::{Sample, Sampled};
-use crate::builder::Builder;
 use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result};
 use crate::family::lineup::Entrant;
 use crate::family::{Device, Family};
 use crate::place::Place;
 use crate::runtime::Runtime;
+use crate::runtime::builder::Builder;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 

@@ -3,10 +3,10 @@
 //! Launches with the value that a symbol has run side by side. Another value is uploaded by a step
 //! of its own, behind all of them. That step runs whatever becomes of the task that asked for it.
 
+use super::copies::Leg;
+use super::step::{Action, Owner, Work};
 use super::{Mark, Pipeline};
 use crate::error::Result;
-use crate::gpu::copies::Leg;
-use crate::gpu::step::{Action, Owner, Work};
 use atmi_device::{Address, Rows};
 use rustc_hash::FxHashMap;
 

@@ -1,8 +1,8 @@
 //! Settling doubtful tasks before they are retired. See rule 3 of `review`.
 
+use super::step::{Owner, Step};
 use super::{Mark, Pipeline};
 use crate::cuda::call::Progress;
-use crate::gpu::step::{Owner, Step};
 
 impl Pipeline<'_> {
     /// Settles a step's task, and those before it, as far as their outcomes are known. It is no

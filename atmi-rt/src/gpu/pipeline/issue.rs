@@ -1,8 +1,8 @@
 //! Giving planned steps to the driver.
 
+use super::step::Owner;
 use super::{Mark, Pipeline, RELAY_LAG};
 use crate::gpu::staging::signal;
-use crate::gpu::step::Owner;
 use atmi_device::{DeviceError, Result};
 
 /// Up to this many steps are not worth handing to another thread.

@@ -1,7 +1,7 @@
 //! One queue, and the steps on it that have not been retired.
 
+use super::step::Step;
 use crate::gpu::staging::signal;
-use crate::gpu::step::Step;
 use atmi_device::{Queue, Result, Signal};
 use std::collections::VecDeque;
 

@@ -4,27 +4,30 @@
 //! queue will wait for it. Only those steps, and a few to show progress, get a signal.
 
 mod constants;
+pub mod copies;
 mod doubt;
 mod issue;
 mod lane;
+pub mod plan;
 mod relay;
 mod replay;
 mod retire;
+pub mod step;
 
 use super::Gpu;
-use super::memory::Slabs;
-use super::plan::{Planner, Spot};
+use super::memory::pinned::Slabs;
 use super::repeat::{LONGEST, Planned};
-use super::step::{Anchor, Step, Work};
 use crate::engine::Engine;
 use atmi_device::{QueueOptions, Result};
 use lane::Lane;
+use plan::{Planner, Spot};
 use relay::Relay;
 use replay::Replays;
 use smallvec::SmallVec;
 use std::collections::VecDeque;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
+use step::{Anchor, Step, Work};
 
 /// Steps that are planned before the oldest is issued, if there are that many.
 const LOOKAHEAD: usize = LONGEST;

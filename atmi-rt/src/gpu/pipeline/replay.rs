@@ -4,10 +4,10 @@
 //! that any of them would have followed. The signal behind the graph then stands for the last of
 //! them on each queue, and such a queue waits for it before it takes work of its own again.
 
+use super::plan::{Clock, MOST_QUEUES, merge};
+use super::step::{Action, Step, Work};
 use super::{Mark, Pipeline};
-use crate::gpu::plan::{Clock, MOST_QUEUES, merge};
 use crate::gpu::repeat::{LONGEST, Planned, Recordings, Run, Store, next_run, pays, shape_of};
-use crate::gpu::step::{Action, Step, Work};
 use atmi_device::{Device, Filling, Graph, Result, Shape};
 use std::collections::VecDeque;
 use std::sync::Arc;

@@ -2,10 +2,10 @@
 
 use super::Pipeline;
 use super::lane::Lane;
+use super::plan::{Clock, merge};
+use super::step::{Owner, Step};
 use crate::error::Error;
-use crate::gpu::model::Model;
-use crate::gpu::plan::{Clock, merge};
-use crate::gpu::step::{Owner, Step};
+use crate::gpu::placement::model::Model;
 use crate::sched::Id;
 use crate::task::run::Job;
 use crate::trace::Track;

@@ -1,9 +1,9 @@
 //! Noting that a task has been given to a place.
 
 use super::launcher::{Booking, Placed};
-use crate::gpu::commit::Estimate;
-use crate::gpu::desk::Desk;
-use crate::gpu::model::Key;
+use super::model::Key;
+use crate::gpu::executor::commit::Estimate;
+use crate::gpu::executor::desk::Desk;
 use crate::place::Place;
 use crate::sched::Id;
 use crate::task::run::Job;

@@ -1,12 +1,12 @@
 //! The place of a task that may go anywhere.
 
 use super::launcher::Booking;
+use super::model::{Advice, Key, Shares, Side};
 use super::notices::Standing;
 use super::observe::Sketch;
 use super::offer::{Offer, Refused};
-use crate::gpu::desk::Desk;
-use crate::gpu::judge::Earlier;
-use crate::gpu::model::{Advice, Key, Shares, Side};
+use crate::gpu::executor::desk::Desk;
+use crate::gpu::executor::judge::Earlier;
 use crate::place::Place;
 use crate::sched::Id;
 use crate::task::run::Job;

@@ -1,10 +1,10 @@
 //! Telling the user why: in the trace, and when a GPU cannot run a kernel.
 
 use super::choose::may_use_cpu;
+use super::model::Key;
 use super::offer::{Offer, Refused};
 use crate::error::Error;
-use crate::gpu::desk::Desk;
-use crate::gpu::model::Key;
+use crate::gpu::executor::desk::Desk;
 use crate::place::Place;
 use crate::task::run::Job;
 use crate::trace::{Estimate, Placement, Reason};

@@ -1,17 +1,17 @@
 //! The launcher's part: keeping the tasks of a settled loop on the CPU, and timing tasks there.
 
 use super::explain::explain_settled;
+use super::model::{Key, class};
 use super::notices::Standing;
 use super::split::Cut;
 use crate::engine::Engine;
 use crate::gpu::executor::{Message, Postman};
-use crate::gpu::model::{Key, class};
 use crate::place::Place;
-use crate::task::call::Binding;
-use crate::task::extras::Extras;
 use crate::task::kernel::Kernel;
+use crate::task::kernel::call::Binding;
+use crate::task::record::extras::Extras;
+use crate::task::record::stored::Traits;
 use crate::task::run::Job;
-use crate::task::stored::Traits;
 use atmi_kernel::Grid;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;

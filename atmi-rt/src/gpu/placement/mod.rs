@@ -1,24 +1,26 @@
 //! Choosing the place of a task that may go anywhere. `docs/placement.md` has the rules, and
-//! [`model`](super::model) the estimates.
+//! [`model`](super::placement::model) the estimates.
 
 mod book;
 mod choose;
 mod explain;
 pub mod launcher;
+pub mod model;
 pub mod notices;
 mod observe;
 mod offer;
 pub mod split;
 pub mod usage;
+pub mod ways;
 
 pub use choose::Choice;
 pub use observe::{Sketch, bytes_of, is_expected_on_gpu};
 pub use offer::Refused;
 
-use super::desk::Desk;
-use super::model::{Hardware, Model};
+use super::executor::desk::Desk;
 use crate::engine::Engine;
 use crate::sched::Id;
+use model::{Hardware, Model};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::time::{Duration, Instant};
 

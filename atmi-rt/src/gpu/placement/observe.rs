@@ -2,10 +2,10 @@
 
 use super::choose::may_use_cpu;
 use super::launcher::weight;
+use super::model::{Advice, Arrival, Key, Model, Nature, Side, class};
 use super::split::SHORTEST;
-use crate::gpu::desk::Desk;
-use crate::gpu::model::{Advice, Arrival, Key, Model, Nature, Side, class};
-use crate::gpu::place;
+use super::ways;
+use crate::gpu::executor::desk::Desk;
 use crate::task::kernel::OnGpu;
 use crate::task::record::Operand;
 use crate::task::run::Job;
@@ -33,7 +33,7 @@ pub fn is_expected_on_gpu(model: &mut Model, job: &Job<'_>) -> bool {
     let ([gpu], Some(extras)) = (&job.engine().gpus[..], job.extras.as_deref()) else {
         return false;
     };
-    let bytes = place::bytes_of(job);
+    let bytes = ways::bytes_of(job);
     let weight = weight(bytes, extras.grid.as_ref());
     let Some(key) = model.known_key(class(job.kernel().serial(), weight), weight) else {
         return false;
@@ -49,7 +49,7 @@ impl Desk<'_> {
     #[inline]
     pub fn sketch(&mut self, job: &Job<'_>) -> Sketch {
         let (engine, extras) = (self.engine, job.extras.as_deref().expect("it is being placed"));
-        let bytes = place::bytes_of(job);
+        let bytes = ways::bytes_of(job);
         let (weight, share) = match extras.part() {
             Some(part) => (part.whole_weight, part.share),
             None => (weight(bytes, extras.grid.as_ref()), 1.0),
@@ -138,7 +138,7 @@ impl Desk<'_> {
         }
         let copy = |bytes| if bytes == 0 { 0 } else { gpu.idle_copy_time(bytes) };
         // A GPU may have the bytes after all, or make them itself.
-        let lacking = |gpu| place::transfer_time(engine, job, Some(gpu));
+        let lacking = |gpu| ways::transfer_time(engine, job, Some(gpu));
         let uploads = match uploads {
             0 => 0,
             bytes => engine.gpus.iter().map(lacking).fold(copy(bytes), u64::min),

@@ -1,8 +1,8 @@
 //! What each place could do for a task.
 
-use crate::gpu::desk::Desk;
-use crate::gpu::model::Key;
-use crate::gpu::place::transfer_time;
+use super::model::Key;
+use super::ways::transfer_time;
+use crate::gpu::executor::desk::Desk;
 use crate::place::Place;
 use crate::task::run::Job;
 use smallvec::SmallVec;
@@ -65,7 +65,7 @@ impl Desk<'_> {
     /// Whether the model chooses among its GPU implementations. Otherwise the first that applies runs.
     #[inline]
     pub(in crate::gpu) fn chooses_way(&self, job: &Job<'_>, key: Key) -> bool {
-        let is_free = |it: &crate::task::extras::Extras| {
+        let is_free = |it: &crate::task::record::extras::Extras| {
             it.place == Place::Any && it.implementation.is_none()
         };
         job.extras.as_deref().is_some_and(is_free)

@@ -5,7 +5,7 @@
 //! changes, since launchers read the same cache lines.
 
 use super::notices::Notices;
-use crate::task::call::Mode;
+use crate::task::kernel::call::Mode;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
 
 #[derive(Default)]

@@ -4,6 +4,7 @@
 //! between them, but not their arguments, so scalars may change and buffers may swap roles. A graph
 //! is made, on a thread of its own, for a shape that keeps coming back.
 
+pub mod convoy;
 mod cut;
 mod plain;
 mod recordings;

@@ -1,14 +1,14 @@
 //! Launches that need nothing but their arguments, and cannot fail by themselves.
 
 use crate::gpu::Gpu;
-use crate::gpu::arguments::Encoder;
+use crate::gpu::code::arguments::Encoder;
 use crate::gpu::code::{Catalogue, Code, Found};
-use crate::gpu::place::{fit, with_whole_groups};
-use crate::gpu::step::Action;
-use crate::task::extras::Extras;
+use crate::gpu::pipeline::step::Action;
+use crate::gpu::placement::ways::{fit, with_whole_groups};
 use crate::task::kernel::{Form, Kernel, OnGpu};
 use crate::task::record::Operand;
-use crate::task::stored::Traits;
+use crate::task::record::extras::Extras;
+use crate::task::record::stored::Traits;
 use atmi_device::{Address, Node};
 use atmi_kernel::wire::Header;
 use atmi_kernel::{Geometry, Grid};

@@ -4,9 +4,9 @@
 //! themselves, and only a replay whose inputs are known to be sound.
 
 use super::{Plain, without_implied_edges};
-use crate::gpu::arguments::Encoder;
 use crate::gpu::code::Catalogue;
-use crate::gpu::step::Action;
+use crate::gpu::code::arguments::Encoder;
+use crate::gpu::pipeline::step::Action;
 use crate::gpu::supply::Provisions;
 use crate::gpu::{ALIGNMENT, Gpu};
 use crate::replay::sequence::{Sequence, Step};

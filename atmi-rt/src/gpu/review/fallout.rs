@@ -12,7 +12,7 @@
 use crate::data::footprint::Footprint;
 use crate::error::{Error, Result};
 use crate::sched::Id;
-use crate::task::call::Mode;
+use crate::task::kernel::call::Mode;
 use crate::task::run::Job;
 use parking_lot::Mutex;
 use smallvec::SmallVec;

@@ -11,22 +11,22 @@
 //!    waits under rule 1, it is settled then, after its doubtful predecessors, and the doubt is over.
 //! 4. A host function is not called if those before it have already doomed it. See `fallout`.
 
+mod compare;
 mod fallout;
 mod format;
 mod report;
 mod verify;
-mod word;
 
-use super::memory::Slabs;
+use super::memory::pinned::Slabs;
 use super::pipeline::Mark;
 use crate::cuda::call::Receipt;
 use crate::engine::Engine;
 use crate::error::Result;
 use crate::task::run::Job;
+pub use compare::Word;
 pub use fallout::{Exposure, Fallout};
 pub use report::{Report, Reporting};
 pub use verify::Expected;
-pub use word::Word;
 
 /// What is left to do for a doubtful task when its kernel has ended.
 #[derive(Default)]

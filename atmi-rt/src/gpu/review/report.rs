@@ -4,7 +4,7 @@ use super::format;
 use crate::error::{Error, ErrorKind, Result};
 use crate::gpu::Gpu;
 use crate::gpu::code::Code;
-use crate::gpu::memory::{Piece, Slabs};
+use crate::gpu::memory::pinned::{Piece, Slabs};
 use crate::task::kernel::Form;
 use atmi_device::Address;
 use atmi_kernel::Grid;

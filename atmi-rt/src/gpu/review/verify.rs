@@ -1,10 +1,10 @@
 //! `ATMI_VERIFY`: runs a GPU task's CPU body on copies of its buffers, and compares the results.
 
-use super::word::Word;
+use super::compare::Word;
 use crate::error::{Error, ErrorKind, Result};
 use crate::gpu::ALIGNMENT;
-use crate::gpu::arguments::Encoder;
-use crate::task::call::Mode;
+use crate::gpu::code::arguments::Encoder;
+use crate::task::kernel::call::Mode;
 use crate::task::record::Operand;
 use crate::task::run::Job;
 use atmi_kernel::Geometry;

@@ -2,10 +2,10 @@
 
 use super::transfer::{Route, Transfer};
 use super::{await_calmly, await_signal, signal};
-use crate::data::parcel::copy_on_host;
+use crate::data::footprint::parcel::copy_on_host;
 use crate::engine::Engine;
 use crate::gpu::Gpu;
-use crate::gpu::memory::Pinned;
+use crate::gpu::memory::pinned::Pinned;
 use atmi_device::{Address, DeviceError, Direction, Queue, Result, Signal};
 use std::collections::VecDeque;
 use std::ops::Range;

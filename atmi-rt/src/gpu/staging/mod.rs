@@ -4,7 +4,7 @@ mod channel;
 mod movers;
 mod transfer;
 
-use crate::patience::Patience;
+use crate::sync::patience::Patience;
 use atmi_device::{self as device, Device, DeviceError, Queue, Signal};
 pub use channel::Channel;
 pub use movers::Movers;

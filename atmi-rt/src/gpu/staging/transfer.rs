@@ -1,11 +1,11 @@
 //! A copy between two memories, which any number of threads move in chunks.
 
-use crate::data::parcel::{Parcel, Window};
+use crate::data::footprint::parcel::{Parcel, Window};
 use crate::engine::Engine;
 use crate::error::Result;
 use crate::gpu::Gpu;
-use crate::patience::Patience;
 use crate::sched::Id;
+use crate::sync::patience::Patience;
 use crate::trace::{Kind, Span, Track};
 use atmi_device::DeviceError;
 use parking_lot::Mutex;

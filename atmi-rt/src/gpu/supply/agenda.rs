@@ -4,7 +4,7 @@
 
 use super::tasks::Tasks;
 use crate::data::footprint::Footprint;
-use crate::data::index::Index;
+use crate::data::footprint::index::Index;
 use crate::data::replicas::Replicas;
 use crate::sched::Id;
 use crate::task::run::Job;

@@ -9,8 +9,8 @@ use crate::data::replicas::Replicas;
 use crate::engine::Engine;
 use crate::error::{Error, ErrorKind};
 use crate::gpu::{ALIGNMENT, Gpu};
+use crate::machine::units::Bytes;
 use crate::task::run::Job;
-use crate::units::Bytes;
 use smallvec::SmallVec;
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -55,7 +55,7 @@ pub fn demands<'a>(engine: &Engine, gpu: &Gpu, job: &'a Job<'_>) -> Vec<Demand<'
         let mut views = Views::new();
         for (.., view) in group {
             let shows = |area: &Footprint| {
-                crate::data::parcel::Window { area: *area, address: 0 }.shows(view)
+                crate::data::footprint::parcel::Window { area: *area, address: 0 }.shows(view)
             };
             if !views.iter().take(LARGEST_VIEWS).any(shows) {
                 views.push(*view);

@@ -16,9 +16,9 @@ mod stock;
 mod tasks;
 mod tend;
 
-use super::commit::Marks;
-use super::desk::Desk;
-use super::pool::Effort;
+use super::executor::commit::Marks;
+use super::executor::desk::Desk;
+use super::memory::pool::Effort;
 use crate::data::replicas::Pending;
 use crate::engine::Engine;
 use crate::error::{Error, Result};

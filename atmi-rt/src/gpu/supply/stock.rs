@@ -7,7 +7,7 @@ use crate::data::replicas::Pending;
 use crate::engine::Engine;
 use crate::error::Result;
 use crate::gpu::Gpu;
-use crate::gpu::pool::Effort;
+use crate::gpu::memory::pool::Effort;
 use crate::task::run::Job;
 use atmi_device::DeviceError;
 

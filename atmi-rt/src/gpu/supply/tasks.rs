@@ -1,8 +1,8 @@
 //! The desk's tasks, as seen between two of its looks at one.
 
 use crate::engine::Engine;
-use crate::gpu::desk::Stage;
-use crate::gpu::table::Table;
+use crate::gpu::executor::desk::Stage;
+use crate::gpu::executor::id_map::Table;
 use crate::sched::Id;
 use crate::task::run::Job;
 

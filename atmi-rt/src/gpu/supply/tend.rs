@@ -7,12 +7,12 @@ use super::tasks::Tasks;
 use super::{MOST_BOUND, REACH, Supplies, destination};
 use crate::data::replicas::Pending;
 use crate::error::Result;
-use crate::gpu::desk::Desk;
+use crate::gpu::executor::desk::Desk;
 use crate::gpu::executor::{Message, Postman};
 use crate::gpu::pipeline::Pipeline;
 use crate::gpu::placement::is_expected_on_gpu;
 use crate::sched::Id;
-use crate::sched::wakers::waker;
+use crate::sched::wait::wakers::waker;
 use crate::task::run::Job;
 use std::sync::atomic::{AtomicUsize, Ordering::AcqRel};
 use std::time::{Duration, Instant};
@@ -204,7 +204,8 @@ impl Supplies {
         let (workspace, residents) =
             (want.as_ref().map_or(0, |want| want.workspace), &mut self.residents);
         let mut attempt = Attempt { engine, gpu, job, workspace, residents, allocated: 0 };
-        let is_fed = || pipeline.load > 4 * gpu.copy_time(crate::gpu::place::bytes_of(job));
+        let is_fed =
+            || pipeline.load > 4 * gpu.copy_time(crate::gpu::placement::ways::bytes_of(job));
         let claim = match () {
             _ if is_pressing => Claim::Pressing,
             _ if is_ready && !is_fed() => Claim::Due,

@@ -2,8 +2,8 @@
 
 use crate::engine::Engine;
 use crate::error::Result;
-use crate::task::call::{Binding, Each};
 use crate::task::kernel::Kernel;
+use crate::task::kernel::call::{Binding, Each};
 
 /// Past this many buffers, sorting finds overlaps sooner than comparing all pairs.
 const FEW_BUFFERS: usize = 32;

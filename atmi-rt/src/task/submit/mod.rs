@@ -1,20 +1,21 @@
 //! Putting a launch into the log.
 
 mod bindings;
+pub mod grid;
 mod prepare;
 mod settings;
+pub mod work_groups;
 
 pub use bindings::check_bindings;
 pub use prepare::{check_arguments, prepare};
 pub use settings::Settings;
 
-use super::call::Binding;
-use super::deferred::Gate;
-use super::event::Event;
-use super::extras::Extras;
+use super::control::deferred::Gate;
+use super::kernel::call::Binding;
+use super::outcome::event::Event;
+use super::record::extras::Extras;
+use super::record::stored::Erased;
 use super::record::{Draft, Record};
-use super::shape::Request;
-use super::stored::Erased;
 use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result};
 use crate::gpu::executor::Executor;
@@ -23,11 +24,12 @@ use crate::order::Access;
 use crate::place::Place;
 use crate::replay::tape::Tape;
 use crate::runtime::Runtime;
-use crate::sched::frame::Frame;
-use crate::sched::holds::Hold;
 use crate::sched::log::Locked;
-use crate::sched::pages::MOST_PAGES;
-use crate::sched::slots::{CHUNK, Id, Slots, Taken};
+use crate::sched::log::pages::MOST_PAGES;
+use crate::sched::log::slots::{CHUNK, Id, Slots, Taken};
+use crate::sched::wait::frame::Frame;
+use crate::sched::wait::holds::Hold;
+use grid::Request;
 use std::sync::Arc;
 
 #[derive(Clone, Copy, PartialEq)]

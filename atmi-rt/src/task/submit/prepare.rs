@@ -1,16 +1,16 @@
 //! The checks of a launch that is not plain.
 
 use super::check_bindings;
+use super::grid::{Request, check_offset};
+use super::work_groups;
 use crate::engine::Engine;
 use crate::error::Result;
 use crate::place::Place;
 use crate::runtime::Runtime;
-use crate::task::call::Binding;
-use crate::task::extras::Extras;
 use crate::task::kernel::Kernel;
-use crate::task::shape::{Request, check_offset};
-use crate::task::stored::Traits;
-use crate::task::work_groups;
+use crate::task::kernel::call::Binding;
+use crate::task::record::extras::Extras;
+use crate::task::record::stored::Traits;
 
 /// Checks all that a launch has asked for, and settles its grid, its implementation and whether
 /// it may leave the CPU.
@@ -94,7 +94,7 @@ pub fn check_arguments(
 }
 
 fn check_cores(kernel: &Kernel, cores: &[usize]) -> Result<()> {
-    let usable = crate::affinity::process_cores();
+    let usable = crate::machine::affinity::process_cores();
     if cores.is_empty() || cores.iter().any(|core| !usable.contains(core)) {
         return Err(
             kernel.refusal(format_args!("it asks for the cores {cores:?}, and may use {usable:?}"))

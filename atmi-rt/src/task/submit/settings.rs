@@ -1,11 +1,11 @@
 //! What a launch's builder has been told.
 
+use super::grid::Request;
 use crate::engine::Engine;
 use crate::place::Place;
-use crate::task::event::Event;
-use crate::task::extras::Extras;
 use crate::task::kernel::Kernel;
-use crate::task::shape::Request;
+use crate::task::outcome::event::Event;
+use crate::task::record::extras::Extras;
 
 #[derive(Default)]
 pub struct Settings {

@@ -1,10 +1,10 @@
 //! The side of a relay that calls the driver.
 
-use crate::gpu::arguments;
-use crate::gpu::copies::Leg;
-use crate::gpu::plan::MOST_QUEUES;
+use crate::gpu::code::arguments;
+use crate::gpu::pipeline::copies::Leg;
+use crate::gpu::pipeline::plan::MOST_QUEUES;
 use crate::gpu::staging::{await_signal, signal};
-use crate::patience::{Patience, SPIN};
+use crate::sync::patience::{Patience, SPIN};
 use crate::sync::prefetch_read;
 use atmi_device::{
     Device, DeviceError, Dispatch, Filling, Function, Graph, HostCall, Program, Queue, Result,

@@ -6,9 +6,9 @@
 
 mod back;
 
-use crate::gpu::arguments;
-use crate::gpu::copies::Leg;
-use crate::patience::Patience;
+use super::copies::Leg;
+use crate::gpu::code::arguments;
+use crate::sync::patience::Patience;
 use atmi_device::{
     Address, Device, DeviceError, Direction, Dispatch, Filling, Graph, Program, Queue,
     QueueOptions, Result, Rows, Signal,

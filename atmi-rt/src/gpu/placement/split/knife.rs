@@ -2,9 +2,9 @@
 
 use super::{Division, Unit, Window};
 use crate::gpu::ALIGNMENT;
-use crate::gpu::model::Shares;
+use crate::gpu::placement::model::Shares;
 use crate::place::Place;
-use crate::task::call::Each;
+use crate::task::kernel::call::Each;
 use crate::task::record::Operand;
 use atmi_kernel::Grid;
 use atmi_kernel::wire::ROWS_IN_GROUP;

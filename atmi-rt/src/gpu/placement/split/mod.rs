@@ -9,12 +9,12 @@ mod knife;
 mod parts;
 mod share;
 
-use crate::task::call::Binding;
-use crate::task::call::Each;
-use crate::task::event::Event;
-use crate::task::extras::Extras;
+use crate::task::kernel::call::Binding;
+use crate::task::kernel::call::Each;
+use crate::task::outcome::event::Event;
 use crate::task::record::Operand;
-use crate::task::stored::Traits;
+use crate::task::record::extras::Extras;
+use crate::task::record::stored::Traits;
 use std::ops::Range;
 
 /// A shorter launch would lose too much by waiting for the host. Nanoseconds.

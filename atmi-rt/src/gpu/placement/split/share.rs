@@ -2,14 +2,14 @@
 
 use super::knife::Knife;
 use super::{Cut, SHORTEST};
-use crate::gpu::desk::Desk;
-use crate::gpu::judge::Earlier;
-use crate::gpu::model::{Advice, Bidder, Key, Shares, Side};
+use crate::gpu::executor::desk::Desk;
+use crate::gpu::executor::judge::Earlier;
 use crate::gpu::placement::choose::may_use_cpu;
+use crate::gpu::placement::model::{Advice, Bidder, Key, Shares, Side};
 use crate::gpu::placement::observe::{Sketch, bytes_of};
 use crate::gpu::placement::offer::{Offer, Refused};
 use crate::place::Place;
-use crate::task::call::Mode;
+use crate::task::kernel::call::Mode;
 use crate::task::run::Job;
 
 /// To learn its time, the CPU gets what a GPU does in `SHORTEST`, within these shares.

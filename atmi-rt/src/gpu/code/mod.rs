@@ -1,0 +1,287 @@
+//! Finding a kernel's code for a device, and loading it.
+
+pub mod arguments;
+
+use super::Gpu;
+use super::review::Reporting;
+use crate::error::{Error, ErrorKind, Result};
+use crate::task::kernel::{Form, GpuCode, HostTest, Kernel, Listed, OnGpu};
+use atmi_device::object::Image;
+use atmi_device::{Address, BackEnd, Device, DeviceError, Function, Module};
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use std::collections::hash_map::Entry;
+use std::ops::Range;
+use std::rc::Rc;
+use std::sync::Arc;
+
+/// A kernel on one device.
+pub struct Code {
+    pub function: Function,
+    pub layout: Vec<Range<usize>>,
+    pub required_group: Option<[usize; 3]>,
+    pub form: Form,
+    pub reporting: Reporting,
+    /// Where each `#[constant]` goes.
+    pub constants: Vec<Address>,
+}
+
+/// The images of one file. No queued work uses them when it is dropped.
+pub struct Library {
+    pub name: String,
+    pub images: Vec<Image<'static>>,
+    /// By GPU and image.
+    loaded: Mutex<FxHashMap<(usize, usize), Loaded>>,
+}
+
+struct Loaded(Arc<dyn Device>, Module);
+
+impl Drop for Loaded {
+    fn drop(&mut self) {
+        // SAFETY: it is loaded there, and each task keeps its library.
+        unsafe { self.0.unload(self.1) }
+    }
+}
+
+impl Library {
+    /// # Safety
+    ///
+    /// The code is trusted.
+    pub unsafe fn new(name: String, images: Vec<Image<'static>>) -> Self {
+        Library { name, images, loaded: Default::default() }
+    }
+
+    pub fn module(&self, gpu: &Gpu, image: usize) -> atmi_device::Result<Module> {
+        Ok(match self.loaded.lock().entry((gpu.index, image)) {
+            Entry::Occupied(loaded) => loaded.get().1,
+            Entry::Vacant(vacant) => {
+                // SAFETY: the promise of `new`.
+                let module = unsafe { gpu.device.load(&self.images[image]) }?;
+                vacant.insert(Loaded(gpu.device.clone(), module)).1
+            }
+        })
+    }
+
+    /// The images in which `find` finds a kernel.
+    pub fn candidates<'a>(
+        &'a self,
+        find: impl Fn(&'a Image<'static>) -> Option<&'a atmi_device::object::Kernel>,
+    ) -> impl Iterator<Item = Candidate<'a>> {
+        let images = self.images.iter().enumerate();
+        images.filter_map(move |(image, found)| {
+            Some(Candidate { library: self, image, kernel: find(found)? })
+        })
+    }
+}
+
+pub struct Candidate<'a> {
+    library: &'a Library,
+    image: usize,
+    pub kernel: &'a atmi_device::object::Kernel,
+}
+
+impl Candidate<'_> {
+    fn image(&self) -> &Image<'static> {
+        &self.library.images[self.image]
+    }
+
+    /// Its function, and the address of each of these variables, which must have that size.
+    fn load(
+        &self,
+        gpu: &Gpu,
+        constants: &[(&str, usize)],
+    ) -> atmi_device::Result<(Function, Vec<Address>)> {
+        let module = self.library.module(gpu, self.image)?;
+        let variables = if constants.is_empty() { Vec::new() } else { self.image().variables() };
+        let address = |&(name, size): &(&str, usize)| {
+            let symbol = variables.iter().find(|it| it.name == name).map_or(name, |it| &it.symbol);
+            // SAFETY: the library keeps the module loaded.
+            match unsafe { gpu.device.symbol(module, symbol) }? {
+                (address, found) if found == size && size > 0 => Ok(address),
+                (_, found) => Err(DeviceError::Refused(format!(
+                    "the constant `{name}` has {size} bytes in Rust and {found} there"
+                ))),
+            }
+        };
+        // SAFETY: as above.
+        let function = unsafe { gpu.device.function(module, self.kernel) }?;
+        Ok((function, constants.iter().map(address).collect::<atmi_device::Result<_>>()?))
+    }
+}
+
+impl std::fmt::Display for Candidate<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} in {}", self.image(), self.library.name)
+    }
+}
+
+/// Loads the best of the candidates that the driver accepts.
+pub fn load_best(
+    gpu: &Gpu,
+    name: &str,
+    (form, constants): (Form, &[(&str, usize)]),
+    candidates: &[Candidate<'_>],
+) -> Result<Code> {
+    let images: Vec<_> = candidates.iter().map(Candidate::image).collect();
+    let mut refusals = String::new();
+    for candidate in gpu.device.rank(&images).into_iter().map(|index| &candidates[index]) {
+        if candidate.kernel.arguments.iter().any(|argument| argument.offset_varies) {
+            refusals += &format!(
+                " {candidate} has an argument aligned to over 16 bytes, whose place only a cubin tells."
+            );
+            continue;
+        }
+        let kernel = candidate.kernel;
+        match candidate.load(gpu, constants) {
+            Ok((function, constants)) => {
+                let layout =
+                    kernel.arguments.iter().map(|arg| arg.offset..arg.offset + arg.size).collect();
+                let reporting = match form {
+                    Form::Foreign => Reporting::default(),
+                    _ => Reporting::of(&candidate.image().bytes),
+                };
+                let required_group = kernel.required_group;
+                return Ok(Code { function, layout, required_group, form, reporting, constants });
+            }
+            Err(DeviceError::Refused(why)) => {
+                refusals += &format!(" {candidate} was refused: {why}.")
+            }
+            Err(error) => return Err(gpu.error(error)),
+        }
+    }
+    let listed: Vec<_> = candidates.iter().map(Candidate::to_string).collect();
+    let listed = if listed.is_empty() { "none".into() } else { listed.join(", ") };
+    let info = gpu.device.info();
+    let message = format!(
+        "{gpu}, which is {} under {}, cannot run `{name}`. Its images: {listed}.{refusals} \
+         Build an image for {}, or update the driver",
+        info.target, info.driver, info.target
+    );
+    Err(Error::new(ErrorKind::Device, message))
+}
+
+/// An implementation that a GPU can run.
+#[derive(Clone)]
+pub enum Found {
+    Code(Rc<Code>),
+    /// A host function, by its index.
+    Host(usize),
+}
+
+/// Asks whether a host function applies to a GPU.
+fn test_host(gpu: &Gpu, kernel: &Kernel, name: &str, test: HostTest) -> Result<()> {
+    let info = gpu.device.info();
+    let mut verdict = Err("it needs an NVIDIA GPU".into());
+    if info.back_end == BackEnd::Cuda {
+        verdict = Err("its test panicked".into());
+        crate::error::contain(|| verdict = crate::cuda::call::calling(|| test(info)));
+    }
+    verdict.map_err(|why| {
+        let message = format!("{gpu} cannot use `{name}` for `{}`: {why}", kernel.name);
+        // Nothing falls back silently. With no other GPU implementation, placement reports it.
+        if info.back_end == BackEnd::Cuda && kernel.gpu_names().len() > 1 {
+            eprintln!("atmi: {message}");
+        }
+        Error::new(ErrorKind::Device, message)
+    })
+}
+
+/// The executor's index of code.
+#[derive(Default)]
+pub struct Catalogue {
+    /// By kernel, GPU and implementation.
+    found: FxHashMap<(u64, usize, Option<usize>), Result<Found>>,
+    /// By the address of the image.
+    embedded: FxHashMap<*const u8, Library>,
+    prepared: Vec<usize>,
+}
+
+impl Catalogue {
+    /// Assembled kernels come and go, so the index is bounded.
+    const MOST_ENTRIES: usize = 1 << 16;
+
+    /// The named implementation, or the first that the device can run.
+    pub fn find(
+        &mut self,
+        gpu: &Gpu,
+        kernel: &Kernel,
+        implementation: Option<usize>,
+    ) -> Result<Found> {
+        let key = (kernel.serial(), gpu.index, implementation);
+        if let Some(found) = self.found.get(&key) {
+            return found.clone();
+        }
+        self.prepare(gpu);
+        let loaded = |code| Found::Code(Rc::new(code));
+        let outcome = match (implementation, &kernel.on_gpu) {
+            (None, _) => {
+                let first = self.find(gpu, kernel, Some(0));
+                (1..kernel.gpu_names().len()).fold(first, |found, next| {
+                    found.or_else(|_| self.find(gpu, kernel, Some(next)))
+                })
+            }
+            (Some(index), OnGpu::Assembled(all)) => all.gpu[index].load(gpu).map(loaded),
+            (Some(index), OnGpu::Embedded(codes)) => match codes[index].host {
+                Some(test) => {
+                    test_host(gpu, kernel, codes[index].name, test).map(|()| Found::Host(index))
+                }
+                None => self.load(gpu, kernel, &codes[index]).map(loaded),
+            },
+            _ => unreachable!("only code has names"),
+        };
+        if self.found.len() == Self::MOST_ENTRIES {
+            self.found.clear();
+        }
+        if outcome.as_ref().err().is_none_or(|error| error.kind() == ErrorKind::Device) {
+            self.found.insert(key, outcome.clone());
+        }
+        outcome
+    }
+
+    /// Loading may wait for running kernels, which may wait for the one being loaded. So all of
+    /// the program's code is loaded before any of it runs.
+    fn prepare(&mut self, gpu: &Gpu) {
+        if !self.prepared.contains(&gpu.index) {
+            self.prepared.push(gpu.index);
+            for Listed(kernel) in inventory::iter::<Listed> {
+                if let OnGpu::Embedded(codes) = kernel.on_gpu {
+                    codes
+                        .iter()
+                        .filter(|it| it.host.is_none())
+                        .for_each(|code| _ = self.load(gpu, kernel, code));
+                }
+            }
+        }
+    }
+
+    fn load(&mut self, gpu: &Gpu, kernel: &Kernel, code: &GpuCode) -> Result<Code> {
+        for embedded in code.images {
+            let bytes = (embedded.bytes)();
+            if let Entry::Vacant(vacant) = self.embedded.entry(bytes.as_ptr()) {
+                let images = atmi_device::object::read(bytes).map_err(|error| {
+                    Error::new(
+                        ErrorKind::Device,
+                        format!("cannot read the image from {}: {error}", embedded.file),
+                    )
+                })?;
+                // SAFETY: embedded code is trusted, as linked code is.
+                vacant.insert(unsafe { Library::new(embedded.file.into(), images) });
+            }
+        }
+        let candidates = code.images.iter().flat_map(|embedded| {
+            let library = &self.embedded[&(embedded.bytes)().as_ptr()];
+            library.candidates(|image| {
+                image.kernels.iter().find(|kernel| kernel.symbol == embedded.symbol)
+            })
+        });
+        let name = if code.form == Form::Foreign { code.name } else { &kernel.name };
+        if code.images.is_empty() {
+            let message = format!(
+                "`{name}` was not compiled for {gpu}: its generic arguments are not among its \
+                 `instances`, or build.rs left its optional file out"
+            );
+            return Err(Error::new(ErrorKind::Device, message));
+        }
+        load_best(gpu, name, (code.form, code.constants), &candidates.collect::<Vec<_>>())
+    }
+}

@@ -1,0 +1,4 @@
+//! Where a GPU's memory and pinned host memory come from.
+
+pub mod pinned;
+pub mod pool;

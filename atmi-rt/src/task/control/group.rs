@@ -1,0 +1,314 @@
+//! Sets of tasks that are awaited, cancelled and failed together.
+
+use crate::engine::Engine;
+use crate::error::{Error, Result, Unseen};
+use crate::place::Place;
+use crate::replay::tape::Tape;
+use crate::runtime::Runtime;
+use crate::sched::Until;
+use crate::task::kernel::builtin::marker;
+use crate::task::outcome::event::{Dependency, Event};
+use crate::task::outcome::handle::Task;
+use crate::task::record::extras::Extras;
+use parking_lot::{Mutex, MutexGuard};
+use std::cell::RefCell;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+/// What each launch writes comes first, and what each task reads comes over a cache line later.
+#[derive(Default)]
+#[repr(C)]
+pub struct Group {
+    members: Mutex<Members>,
+    failures: Mutex<Failures>,
+    place: Place,
+    ordered: bool,
+    /// It holds the children of a task or a scope, and has no `TaskGroup`.
+    nested: bool,
+    /// How often it has been cancelled.
+    cancellations: AtomicU64,
+    /// The membership of the task or scope whose children these are.
+    pub parent: Option<Membership>,
+    /// Where its launches go, if they are only recorded.
+    pub tape: Option<Arc<Tape>>,
+}
+
+#[derive(Default)]
+struct Members {
+    /// Every unfinished one, some finished ones, and one that failed if any has since the last
+    /// wait.
+    events: Vec<Event>,
+    /// What each new member follows.
+    barrier: Option<Event>,
+    launches: u64,
+}
+
+#[derive(Default)]
+struct Failures {
+    first: Option<Error>,
+    unseen: Unseen,
+}
+
+/// A task's tie to its group.
+#[derive(Clone)]
+pub struct Membership {
+    pub group: Arc<Group>,
+    cancellations: u64,
+}
+
+impl Membership {
+    pub fn new(group: &Arc<Group>) -> Self {
+        Membership { group: group.clone(), cancellations: group.cancellations.load(Relaxed) }
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        let mut ancestry = std::iter::successors(Some(self), |member| member.group.parent.as_ref());
+        ancestry.any(|member| member.group.cancellations.load(Relaxed) != member.cancellations)
+    }
+
+    pub fn note_failure(&self, error: &Error) {
+        let mut failures = self.group.failures.lock();
+        failures.first.get_or_insert_with(|| error.clone());
+        let seen = failures.unseen.add(error);
+        drop(failures);
+        drop(seen);
+    }
+}
+
+/// The memberships of tasks that a worker has run. Dropping each at once would take the group's
+/// counter from the launcher's cache at every task.
+#[derive(Default)]
+pub struct Spent(RefCell<Vec<Membership>>);
+
+impl Spent {
+    const MOST: usize = 128;
+
+    pub fn add(&self, membership: Membership) {
+        self.0.borrow_mut().push(membership);
+        if self.0.borrow().len() >= Self::MOST {
+            self.release();
+        }
+    }
+
+    pub fn release(&self) {
+        // A group may hold the user's errors, whose destructors can run tasks.
+        while let Some(membership) = { self.0.borrow_mut().pop() } {
+            drop(membership);
+        }
+    }
+}
+
+/// Keeps other launches out of a group until this one has its id.
+pub struct Enrolment<'a> {
+    members: MutexGuard<'a, Members>,
+    ordered: bool,
+}
+
+impl Enrolment<'_> {
+    pub fn add(&mut self, engine: &Engine, event: &Event) {
+        let members = &mut *self.members;
+        if members.events.len() == members.events.capacity() {
+            let mut has_failure = false;
+            members.events.retain(|event| {
+                !engine.pool.log.slots.is_done(event.id)
+                    || event.outcome().is_err() && !std::mem::replace(&mut has_failure, true)
+            });
+            members.events.reserve(members.events.len().max(16));
+        }
+        members.events.push(event.clone());
+        members.launches += 1;
+        if self.ordered {
+            members.barrier = Some(event.clone());
+        }
+    }
+}
+
+impl Group {
+    /// For the children of a task, which share its group's place and cancellation.
+    pub fn nested(parent: Option<Membership>) -> Arc<Group> {
+        let place = parent.as_ref().map_or(Place::Any, |parent| parent.group.place);
+        Arc::new(Group { place, parent, nested: true, ..Default::default() })
+    }
+
+    /// For a scope, whose tasks also keep to the order or the barrier of the group around it.
+    pub fn scoped(around: Option<&Arc<Group>>) -> Arc<Group> {
+        let Some(around) = around else { return Group::nested(None) };
+        let members =
+            Members { barrier: around.members.lock().barrier.clone(), ..Default::default() };
+        Arc::new(Group {
+            place: around.place,
+            ordered: around.ordered,
+            nested: true,
+            parent: Some(Membership::new(around)),
+            members: members.into(),
+            ..Default::default()
+        })
+    }
+
+    /// For a recording, which takes its default place from the group around it.
+    pub fn recording(around: Option<&Group>, tape: Arc<Tape>) -> Arc<Group> {
+        let place = around.map_or(Place::Any, |around| around.place);
+        Arc::new(Group { place, tape: Some(tape), ..Default::default() })
+    }
+
+    pub fn is_ordered(&self) -> bool {
+        self.ordered
+    }
+
+    pub fn is_users(&self) -> bool {
+        !self.nested
+    }
+
+    pub fn place(&self) -> Place {
+        self.place
+    }
+
+    pub fn enrol(self: &Arc<Self>, extras: &mut Extras) -> Enrolment<'_> {
+        let members = self.members.lock();
+        members.barrier.iter().for_each(|barrier| extras.after.push(barrier.clone()));
+        extras.group = Some(Membership::new(self));
+        Enrolment { members, ordered: self.ordered }
+    }
+
+    /// The members that a wait covers, and the number of launches so far.
+    fn awaited(&self, engine: &Engine) -> (Vec<Event>, u64) {
+        let members = self.members.lock();
+        let pool = &engine.pool;
+        let unfinished = |e: &&Event| !pool.log.slots.is_done(e.id) && !pool.holds.contains(e.id);
+        (members.events.iter().filter(unfinished).cloned().collect(), members.launches)
+    }
+
+    /// Waits for its members, and for those that join meanwhile.
+    pub fn drain(&self, engine: &Engine) -> Result<()> {
+        loop {
+            let (events, launches) = self.awaited(engine);
+            events.iter().rev().try_for_each(|event| engine.pool.wait(event.id, Until::Settled))?;
+            if self.members.lock().launches == launches {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Cancels the members that are deferred and not activated.
+    pub fn cancel_deferred(&self, engine: &Engine) {
+        let is_held = |event: &&Event| engine.pool.holds.contains(event.id);
+        let held: Vec<_> = self.members.lock().events.iter().filter(is_held).cloned().collect();
+        held.iter().for_each(Event::cancel);
+    }
+
+    /// The first failure that nobody has seen.
+    pub fn take_unseen(&self) -> Result<()> {
+        self.failures.lock().unseen.take().map_or(Ok(()), Err)
+    }
+
+    /// Reports the first failure since the last report, and starts afresh.
+    fn report(&self, engine: &Engine) -> Result<()> {
+        let done = |event: &mut Event| engine.pool.log.slots.is_done(event.id);
+        let mut members = self.members.lock();
+        let gone: Vec<_> = members.events.extract_if(.., done).collect();
+        // A barrier ends a little after its tasks, and must not pass their failure on again.
+        let is_empty = members.events.is_empty();
+        let barrier = members.barrier.take_if(|barrier| is_empty || done(barrier));
+        drop(members);
+        drop((gone, barrier));
+        let Failures { first, mut unseen } = std::mem::take(&mut *self.failures.lock());
+        while unseen.take().is_some() {}
+        first.map_or(Ok(()), |error| Err(error.seen()))
+    }
+}
+
+/// A set of tasks with its own wait, cancellation and failures.
+///
+/// Pass it to a launch in place of the runtime, whose other methods it has too. Clones share the
+/// set. Dropping it neither waits nor cancels.
+#[derive(Clone)]
+pub struct TaskGroup {
+    pub(crate) runtime: Runtime,
+}
+
+impl Runtime {
+    /// A new group whose tasks are ordered only by their buffers and edges. `place` is the default
+    /// of those that have an implementation for it.
+    pub fn task_group(&self, place: Place) -> TaskGroup {
+        TaskGroup { runtime: self.in_group(Arc::new(Group { place, ..Default::default() })) }
+    }
+
+    /// A new group in which each task also starts [`after`](crate::Launch::after) the one before:
+    /// an in-order command queue. After a failure, its tasks fail until a wait has reported it.
+    pub fn ordered_group(&self, place: Place) -> TaskGroup {
+        let group = Group { place, ordered: true, ..Default::default() };
+        TaskGroup { runtime: self.in_group(Arc::new(group)) }
+    }
+}
+
+impl TaskGroup {
+    fn group(&self) -> &Group {
+        self.runtime.group.as_ref().expect("a task group's runtime has its group")
+    }
+
+    /// Waits until it has no unfinished task, apart from deferred ones that are not activated.
+    /// Gives the first failure since the last wait.
+    pub fn wait(&self) -> Result<()> {
+        self.group().drain(&self.engine)?;
+        self.group().report(&self.engine)
+    }
+
+    /// Like [`wait`](Self::wait), without blocking the thread.
+    pub async fn wait_async(&self) -> Result<()> {
+        loop {
+            let (events, launches) = self.group().awaited(&self.engine);
+            for event in events.into_iter().rev() {
+                crate::task::outcome::future::over(&self.engine, event.id, Until::Settled).await?;
+            }
+            if self.group().members.lock().launches == launches {
+                return self.group().report(&self.engine);
+            }
+        }
+    }
+
+    /// Cancels its tasks that have not started, and their children. Later launches run.
+    pub fn cancel(&self) {
+        self.group().cancellations.fetch_add(1, Relaxed);
+        self.group().cancel_deferred(&self.engine);
+    }
+
+    /// A task that is done when the group's tasks so far are. It holds up no later one.
+    pub fn marker(&self) -> Result<Task<()>> {
+        self.all_of(&[self])
+    }
+
+    /// Like a [`marker`](Self::marker), but the group's later tasks start after it.
+    pub fn barrier(&self) -> Result<Task<()>> {
+        let mut members = self.group().members.lock();
+        let barrier = marker(&self.engine, members.events.clone())?;
+        members.barrier = Some(barrier.event());
+        Ok(barrier)
+    }
+}
+
+impl std::ops::Deref for TaskGroup {
+    type Target = Runtime;
+    fn deref(&self) -> &Runtime {
+        &self.runtime
+    }
+}
+
+impl Dependency for TaskGroup {
+    fn add_events(&self, events: &mut Vec<Event>) {
+        events.extend_from_slice(&self.group().members.lock().events);
+    }
+}
+
+/// Two handles are equal if they share the set.
+impl PartialEq for TaskGroup {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.group(), other.group())
+    }
+}
+
+impl std::fmt::Debug for TaskGroup {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Group { place, ordered, .. } = self.group();
+        f.debug_struct("TaskGroup").field("place", place).field("ordered", ordered).finish()
+    }
+}
