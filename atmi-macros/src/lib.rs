@@ -71,65 +71,41 @@ pub fn kernel(
     attribute(options.into(), item.into(), expand::kernel).into()
 }
 
-/// Lets a kernel take several buffers and values as one parameter, marked `#[args]`.
-///
-/// The struct has one lifetime. Each field is written as a parameter would be, with its marks: a
-/// buffer, a matrix, a value that is `Copy`, or a size such as `#[len(field)]`. For a struct `S`,
-/// this defines two more:
-///
-/// | Struct | Use |
-/// | --- | --- |
-/// | `SBuffers` | What the caller passes: `&buffer` for each buffer, and each value |
-/// | `SOnDevice` | What a host function is given: device views, values and sizes |
-///
-/// Foreign code takes an argument for each field, or with `#[args(by_value)]` one C struct of them.
-#[proc_macro_derive(
-    Args,
-    attributes(
-        each,
-        out,
-        len,
-        reduce,
-        constant,
-        matrix,
-        volume,
-        row_major,
-        column_major,
-        rows,
-        columns,
-        extent,
-        stride
-    )
-)]
-pub fn args(item: proc_macro::TokenStream) -> proc_macro::TokenStream {
-    args::derive(&syn::parse_macro_input!(item))
-        .unwrap_or_else(syn::Error::into_compile_error)
-        .into()
+/// Both derives accept the same marks, and only an attribute can list those.
+macro_rules! derive_args {
+    ($(#[$attribute:meta])* $function:ident = $name:ident) => {
+        $(#[$attribute])*
+        #[proc_macro_derive($name, attributes(
+            each, out, len, reduce, constant, matrix, volume, row_major, column_major, rows,
+            columns, extent, stride
+        ))]
+        pub fn $function(item: proc_macro::TokenStream) -> proc_macro::TokenStream {
+            let derived = args::$function(&syn::parse_macro_input!(item));
+            derived.unwrap_or_else(syn::Error::into_compile_error).into()
+        }
+    };
 }
 
-/// What `atmi::Args` is on a GPU.
-#[doc(hidden)]
-#[proc_macro_derive(
-    ArgsOnGpu,
-    attributes(
-        each,
-        out,
-        len,
-        reduce,
-        constant,
-        matrix,
-        volume,
-        row_major,
-        column_major,
-        rows,
-        columns,
-        extent,
-        stride
-    )
-)]
-pub fn args_on_gpu(item: proc_macro::TokenStream) -> proc_macro::TokenStream {
-    let derived = args::derive_on_gpu(&syn::parse_macro_input!(item));
-    derived.unwrap_or_else(syn::Error::into_compile_error).into()
+derive_args! {
+    /// Lets a kernel take several buffers and values as one parameter, marked `#[args]`.
+    ///
+    /// The struct has one lifetime. Each field is written as a parameter would be, with its marks: a
+    /// buffer, a matrix, a value that is `Copy`, or a size such as `#[len(field)]`. For a struct `S`,
+    /// this defines two more:
+    ///
+    /// | Struct | Use |
+    /// | --- | --- |
+    /// | `SBuffers` | What the caller passes: `&buffer` for each buffer, and each value |
+    /// | `SOnDevice` | What a host function is given: device views, values and sizes |
+    ///
+    /// Foreign code takes an argument for each field, or with `#[args(by_value)]` one C struct of them.
+    derive = Args
+}
+
+derive_args! {
+    /// What `atmi::Args` is on a GPU.
+    #[doc(hidden)]
+    derive_on_gpu = ArgsOnGpu
 }
 
 /// What `atmi::kernel` is on a GPU.

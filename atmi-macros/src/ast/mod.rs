@@ -1,5 +1,13 @@
 //! The model of a kernel.
 
+mod buffer;
+mod options;
+mod parameter;
+
+pub use buffer::*;
+pub use options::*;
+pub use parameter::*;
+
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
@@ -52,181 +60,6 @@ impl Bundle {
     pub fn members(&self) -> std::ops::Range<usize> {
         self.first..self.first + self.fields.len()
     }
-}
-
-/// One of `instances(…)`.
-#[derive(Default)]
-pub struct Listed {
-    pub arguments: Vec<syn::GenericArgument>,
-    /// What stands for `{}` in the names of foreign code.
-    pub spelling: Option<LitStr>,
-}
-
-/// What the attribute says.
-#[derive(Default)]
-pub struct Options {
-    pub implementations: Vec<Implementation>,
-    /// The generic arguments for which there is GPU code.
-    pub instances: Option<Vec<Listed>>,
-    /// Those of each `#[args]` struct, as its derive has told them.
-    pub fields: Vec<syn::FieldsNamed>,
-    pub grid: Option<Expr>,
-    pub group: Option<Expr>,
-    pub local_bytes: Option<Expr>,
-    pub requires: Vec<Expr>,
-    pub fallible: Option<(bool, Span)>,
-}
-
-pub enum Implementation {
-    /// `cpu`
-    Cpu(Span),
-    /// `gpu`
-    Rust(Span),
-    /// `gpu = "name"`
-    Foreign(LitStr),
-    /// `cuda = host_fn`
-    Host(Box<HostFunction>),
-    /// `template`
-    Template,
-}
-
-pub struct HostFunction {
-    pub function: syn::ExprPath,
-    /// What `using` calls it.
-    pub name: LitStr,
-    /// `when = test`
-    pub test: Option<syn::ExprPath>,
-}
-
-impl Implementation {
-    /// What `using` calls it.
-    pub fn name(&self) -> String {
-        match self {
-            Implementation::Cpu(_) => "cpu".into(),
-            Implementation::Rust(_) => "gpu".into(),
-            Implementation::Foreign(name) => name.value(),
-            Implementation::Host(host) => host.name.value(),
-            Implementation::Template => "template".into(),
-        }
-    }
-}
-
-pub struct Parameter {
-    /// Its own name, or one made up for a pattern.
-    pub name: Ident,
-    pub ty: Type,
-    pub role: Role,
-    /// The symbol of a value with `#[constant]`.
-    pub constant: Option<LitStr>,
-    /// For a field: its type, or that of its elements, as the struct spells it.
-    pub spelled: Option<Type>,
-}
-
-pub enum Role {
-    Value,
-    /// `#[future]`
-    Future,
-    /// `#[len(buffer)]`
-    Length(Ident),
-    /// `#[rows(view)]` and its like
-    Measure(Ident, Measure),
-    /// `#[offset(axis)]`
-    Offset(usize),
-    Buffer(Box<Buffer>),
-    Item {
-        by_reference: bool,
-    },
-    /// `&mut Group`, with the type of that group.
-    Group(Box<Type>),
-    Local(Box<Local>),
-    Context,
-    /// `#[scratch]`
-    Scratch,
-}
-
-/// A `Local<T>`, or with a length a `Local<[T]>`.
-pub struct Local {
-    pub element: Type,
-    pub length: Option<LocalLength>,
-}
-
-/// `#[local(len = n)]` or `#[local(per_item = n)]`
-pub struct LocalLength {
-    pub count: Expr,
-    pub per_item: bool,
-}
-
-pub struct Buffer {
-    pub element: Type,
-    pub access: Access,
-    pub part: Part,
-    pub view: View,
-    /// The operator of `#[reduce(op)]`.
-    pub reduce: Option<syn::Path>,
-    pub strided: Option<Strided>,
-}
-
-/// The caller passes a matrix or a volume.
-#[derive(Clone, Copy)]
-pub struct Strided {
-    pub axes: usize,
-    /// The only order that the kernel takes.
-    pub order: Option<Order>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Order {
-    RowMajor,
-    ColumnMajor,
-}
-
-/// An integer that describes a matrix or a volume.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Measure {
-    Rows,
-    Columns,
-    Extent(usize),
-    /// `#[stride(a)]`
-    Leading,
-    /// `#[stride(a, axis)]`
-    Stride(usize),
-}
-
-/// The type through which the body sees a buffer.
-#[derive(Clone, Copy, PartialEq)]
-pub enum View {
-    Reference,
-    Each,
-    PerGroup,
-    Scatter,
-    Global,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Access {
-    Read,
-    Update,
-    /// `#[out]`
-    Overwrite,
-}
-
-/// How much of a buffer one run of the body sees.
-pub enum Part {
-    Whole,
-    /// The only element.
-    Single,
-    /// `#[each]`
-    Element,
-    /// `#[each(row)]` or `#[each(column)]`
-    Row,
-    /// `#[each(chunk = n)]`
-    Chunk(Expr),
-    /// `#[each(group)]` on one element.
-    GroupElement,
-    /// `#[each(group)]` on a slice.
-    GroupItems,
-    /// `#[each(group = n)]`
-    GroupChunk(Expr),
 }
 
 /// How often the body runs in one task.
@@ -389,74 +222,6 @@ impl Kernel<'_> {
     pub fn returned_result(&self) -> Option<&syn::PathSegment> {
         let Type::Path(ty) = self.returns()? else { return None };
         ty.path.segments.last().filter(|segment| segment.ident == "Result")
-    }
-}
-
-impl Parameter {
-    /// Whether the task keeps a value for it, from the launch until it runs.
-    pub fn is_carried(&self) -> bool {
-        matches!(self.role, Role::Value | Role::Future | Role::Length(_))
-    }
-
-    /// The size of its chunks or its local memory, and that option's name. The task keeps the
-    /// value, so that the body is cut by the very size that the runtime checked.
-    pub fn size(&self) -> Option<(&'static str, &Expr)> {
-        match &self.role {
-            Role::Buffer(buffer) => match &buffer.part {
-                Part::Chunk(size) | Part::GroupChunk(size) => Some(("chunk", size)),
-                _ => None,
-            },
-            Role::Local(local) => local.length.as_ref().map(|it| ("local memory", &it.count)),
-            _ => None,
-        }
-    }
-
-    pub fn strided(&self) -> Option<Strided> {
-        if let Role::Buffer(buffer) = &self.role { buffer.strided } else { None }
-    }
-
-    /// Its name in messages.
-    pub fn label(&self) -> String {
-        label(&self.name)
-    }
-}
-
-/// The name of a parameter or of its field, in messages.
-pub fn label(name: &Ident) -> String {
-    name.unraw().to_string().replace(crate::args::DOT, ".")
-}
-
-impl Buffer {
-    /// The type that the caller passes, borrowed for `lifetime` from a view with that `scope`.
-    pub fn passed(&self, lifetime: TokenStream, scope: TokenStream) -> TokenStream {
-        let element = &self.element;
-        match self.strided.map(|it| it.axes) {
-            Some(axes) => quote!(&#lifetime ::atmi::Strided<#scope, #element, #axes>),
-            None => quote!(&#lifetime ::atmi::View<#scope, #element>),
-        }
-    }
-
-    /// Whether each run of the body gets a part of its own.
-    pub fn is_split(&self) -> bool {
-        !matches!(self.part, Part::Whole | Part::Single)
-    }
-
-    /// Whether the body sees a slice, and not one element.
-    pub fn is_slice(&self) -> bool {
-        !matches!(self.part, Part::Single | Part::Element | Part::GroupElement)
-    }
-
-    /// Whether a body with a `Group` is given a view that is made for that group.
-    pub fn is_viewed_by_group(&self) -> bool {
-        self.is_split() && self.strided.is_none() || self.view == View::Global
-    }
-
-    pub fn is_split_by_group(&self) -> bool {
-        matches!(self.part, Part::GroupElement | Part::GroupItems | Part::GroupChunk(_))
-    }
-
-    pub fn is_written(&self) -> bool {
-        self.access != Access::Read
     }
 }
 
