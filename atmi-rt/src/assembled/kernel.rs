@@ -1,15 +1,14 @@
 //! Putting a kernel together from parameters and implementations.
 
 use super::arguments::{Argument, Arguments, Given, Parameter, Slot};
+use super::code::LoadedCode;
 use super::module::Module;
 use crate::error::{Error, Result, contain};
 use crate::gpu::Gpu;
 use crate::gpu::code::arguments::Encoder;
-use crate::gpu::code::{Code, load_best};
 use crate::task::kernel::call::{Binding, Call, Each, Env, Repeat};
 use crate::task::kernel::{Kernel, OnGpu};
 use crate::task::launch::Launch;
-use atmi_device::object::ArgumentKind;
 use std::sync::Arc;
 
 pub struct Body {
@@ -21,60 +20,6 @@ impl Drop for Body {
     fn drop(&mut self) {
         // The last owner may be a worker, between a task's body and its end.
         contain(|| self.run = Box::new(|_| ()));
-    }
-}
-
-pub struct LoadedCode {
-    pub id: String,
-    module: Module,
-    name: String,
-}
-
-impl LoadedCode {
-    fn candidates(&self) -> Vec<crate::gpu::code::Candidate<'_>> {
-        self.module.library.candidates(|image| image.kernel(&self.name).ok()).collect()
-    }
-
-    pub fn load(&self, gpu: &Gpu) -> Result<Code> {
-        if !self.module.engine.gpus.iter().any(|own| std::ptr::eq(own, gpu)) {
-            return Err(Error::invalid(format!(
-                "`{}` is from a module of another runtime",
-                self.name
-            )));
-        }
-        load_best(gpu, &self.name, (crate::task::kernel::Form::Foreign, &[]), &self.candidates())
-    }
-
-    fn check(&self, parameters: &[Parameter]) -> Result<(), String> {
-        let (library, candidates) = (&self.module.library, self.candidates());
-        if candidates.is_empty() {
-            let why = library.images.iter().find_map(|image| image.kernel(&self.name).err());
-            return Err(format!(
-                "{}: {}",
-                library.name,
-                why.map_or("it has no image".into(), |e| e.to_string())
-            ));
-        }
-        let agree = |(parameter, argument): (&Parameter, &atmi_device::object::Argument)| match (
-            *parameter,
-            argument.kind,
-        ) {
-            (Parameter::Value(size), kind) => {
-                size == argument.size && kind != ArgumentKind::Pointer
-            }
-            (_, ArgumentKind::Pointer | ArgumentKind::Unknown) => argument.size == size_of::<u64>(),
-            _ => false,
-        };
-        let differs = |candidate: &&crate::gpu::code::Candidate<'_>| {
-            let arguments = &candidate.kernel.arguments;
-            arguments.len() != parameters.len() || !parameters.iter().zip(arguments).all(agree)
-        };
-        candidates.iter().find(differs).map_or(Ok(()), |candidate| {
-            Err(format!(
-                "its parameters are {parameters:?}, but {candidate} has `{}`",
-                candidate.kernel
-            ))
-        })
     }
 }
 

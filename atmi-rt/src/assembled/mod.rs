@@ -1,6 +1,7 @@
 //! Kernels that are put together at run time.
 
 mod arguments;
+mod code;
 mod kernel;
 mod module;
 
