@@ -5,9 +5,12 @@
 
 mod children;
 mod pace;
+mod run;
 mod script;
+pub mod sentry;
 pub mod sequence;
 pub mod tape;
+mod trail;
 mod waves;
 
 use crate::error::{Error, Result};
@@ -21,6 +24,7 @@ use crate::task::record::extras::Extras;
 use crate::task::record::stored::Stored;
 use crate::task::run::Job;
 use crate::task::submit::{self, Manner};
+use children::{Children, Parent};
 use sequence::Sequence;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -110,21 +114,30 @@ unsafe impl Call for Replay {
 }
 
 /// Runs a replay whose predecessors are done. Each step checks, fetches and poisons its own data.
-pub fn run(job: &Job<'_>, sequence: &Sequence) {
+pub fn run(job: &Job<'_>, sequence: &Arc<Sequence>) {
     let engine = job.engine();
     engine.uncounted.fetch_add(1, Relaxed);
     let refused = job.check_itself().inspect_err(|error| {
         sequence.steps.iter().for_each(|step| sequence.poison_outputs(step, error));
     });
     let outcome = refused.and_then(|()| {
-        job.inside(|| {
-            let script = sequence.script.as_ref().filter(|_| !engine.is_careful());
-            let ran = script.map(|script| script.run(sequence)).unwrap_or_default();
-            if ran.is_all_well(sequence.steps.len()) {
-                return Ok(());
-            }
-            children::run(job, sequence, ran)
-        })
+        job.inside(|| run_script(job, sequence).map_or(Ok(()), |children| children.finish()))
     });
     outcome.unwrap_or_else(|error| job.report(&error));
+}
+
+/// Runs steps from the script for as long as they suit it. Gives what is left, if anything.
+fn run_script(job: &Job<'_>, sequence: &Arc<Sequence>) -> Option<Children> {
+    let (engine, parent) = (job.engine(), || Parent::of(job, sequence));
+    let script = sequence.script.as_ref().filter(|it| !engine.is_careful() && it.is_short());
+    let watch = |script| Some((script, engine.sentry.watch(engine, parent())?));
+    let Some((script, run)) = script.and_then(watch) else {
+        return Some(Children::new(engine, parent()));
+    };
+    let finished = script.run(sequence, &run).then_some(script);
+    if !engine.sentry.release(&run, finished) {
+        return Some(run.take_rest(engine, parent()));
+    }
+    children::count_as_run(sequence.steps.len());
+    None
 }

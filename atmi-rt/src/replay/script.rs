@@ -2,14 +2,16 @@
 //!
 //! One thread calls them in launch order, which is mostly the order of their data. Once that is
 //! slower than sharing them would be, it takes the rest in *waves*, and spreads each over the cores.
+//! A step has two *positions*: its index, and after all those, its place in the waves.
 
 use super::pace::Pace;
+use super::run::{IN_ORDER, IN_WAVES, Run};
+use super::sentry::ROUND;
 use super::sequence::{Sequence, Step};
 use super::waves::Waves;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::place::Place;
 use crate::sched::spread::{ItemCost, spread};
-use crate::sched::workers::lane::Seat;
 use crate::task::kernel::call::{Env, Surroundings};
 use crate::task::record::Operand;
 use parking_lot::Mutex;
@@ -22,6 +24,8 @@ use std::time::Instant;
 const AHEAD: usize = 24;
 /// The same for the script itself.
 const WORDS_AHEAD: usize = 256;
+/// After it has been stuck, its steps are launched for so many rounds of the sentry.
+const BAN: u32 = 10;
 
 /// A step is this, then its operands, then its arguments.
 #[repr(C, align(8))]
@@ -38,28 +42,7 @@ pub struct Script {
     waves: Waves,
     pace: Mutex<Pace>,
     item_cost: ItemCost,
-}
-
-/// The steps that have run, and those of them that failed.
-#[derive(Default)]
-pub struct Ran<'a> {
-    /// So many ran in launch order.
-    first: usize,
-    /// Then these did, unless they were among the first.
-    then: &'a [u32],
-    pub failures: Vec<(u32, Error)>,
-}
-
-impl Ran<'_> {
-    pub fn steps(&self) -> impl Iterator<Item = usize> {
-        let then = self.then.iter().map(|&step| step as usize);
-        (0..self.first).chain(then.filter(|&step| step >= self.first))
-    }
-
-    /// Whether that many have run and none has failed.
-    pub fn is_all_well(&self, steps: usize) -> bool {
-        self.first.max(self.then.len()) == steps && self.failures.is_empty()
-    }
+    last_stuck: Mutex<Option<Instant>>,
 }
 
 fn needs_only_a_core(step: &Step) -> bool {
@@ -81,62 +64,90 @@ impl Script {
             sequence.operands(step).for_each(|operand| push(&mut words, operand));
             words.extend_from_slice(step.call.duplicate().ok()?.words());
         }
-        let (pace, item_cost) = (Pace::UNKNOWN.into(), ItemCost::new());
-        Some(Script { words, starts, waves: Waves::of(steps), pace, item_cost })
+        let (pace, item_cost, last_stuck) = (Pace::UNKNOWN.into(), ItemCost::new(), None.into());
+        Some(Script { words, starts, waves: Waves::of(steps), pace, item_cost, last_stuck })
     }
 
+    pub fn positions(&self) -> usize {
+        2 * self.starts.len()
+    }
+
+    #[inline(always)]
+    pub fn step_at(&self, position: usize) -> usize {
+        position.checked_sub(self.starts.len()).map_or(position, |at| self.waves.order[at] as usize)
+    }
+
+    pub fn is_short(&self) -> bool {
+        self.pace.lock().is_short()
+    }
+
+    pub fn note_stuck(&self) {
+        *self.last_stuck.lock() = Some(Instant::now());
+        *self.pace.lock() = Pace::UNKNOWN;
+    }
+
+    /// After its steps have been launched. Those that wait for each other may look short then.
     pub fn set_pace(&self, pace: Pace) {
-        *self.pace.lock() = pace;
+        let is_banned = self.last_stuck.lock().is_some_and(|then| then.elapsed() < BAN * ROUND);
+        *self.pace.lock() = if is_banned { Pace::UNKNOWN } else { pace };
     }
 
-    /// Runs steps for as long as they are short and succeed. The caller has their accesses.
-    pub fn run(&self, sequence: &Sequence) -> Ran<'_> {
+    /// Runs steps for as long as they are short and succeed. True if that was all of them. The
+    /// caller has their accesses.
+    pub fn run(&self, sequence: &Sequence, run: &Run) -> bool {
         let (mut pace, mut clock, len) = (*self.pace.lock(), Instant::now(), self.starts.len());
         let mut lap = || {
             let start = std::mem::replace(&mut clock, Instant::now());
             (clock - start).as_nanos() as u64
         };
-        let (mut ran, roams) = (Ran::default(), sequence.roams.load(Relaxed));
-        while ran.first < len
-            && ran.failures.is_empty()
+        let (mut first, roams) = (0, sequence.roams.load(Relaxed));
+        while first < len
             && pace.is_short()
             && (pace.is_stale() || !pace.should_spread(self.waves.usual_width))
         {
-            let stretch = ran.first..len.min(ran.first + pace.stretch());
-            let outcome = stretch.clone().try_for_each(|step| {
+            let stretch = first..len.min(first + pace.stretch());
+            run.walk(0, stretch.clone(), |step| {
                 self.prefetch_output(step + AHEAD);
-                self.call(sequence, step, roams).map_err(|error| (step as u32, error))
+                self.call(sequence, step, roams)
             });
-            ran.first =
-                outcome.as_ref().map_or_else(|(step, _)| *step as usize + 1, |()| stretch.end);
-            ran.failures.extend(outcome.err());
-            pace.note_stretch(ran.first - stretch.start, lap());
+            if !run.is_whole() {
+                return false;
+            }
+            first = stretch.end;
+            run.trail.cover(IN_ORDER, 0..first);
+            pace.note_stretch(stretch.len(), lap());
         }
 
-        let (failures, mut done) = (Mutex::new(std::mem::take(&mut ran.failures)), ran.first);
-        for (wave, so_far) in self.waves.iter().take_while(|_| ran.first < len) {
-            if !pace.is_short() || !failures.lock().is_empty() {
+        let (order, mut done) = (&self.waves.order[..], first);
+        for Range { start, end } in self.waves.iter() {
+            if done == len || !pace.is_short() {
                 break;
             }
-            let wave = &wave[wave.partition_point(|&step| (step as usize) < ran.first)..];
-            let run = |part: Range<usize>| {
-                for &step in &wave[part] {
-                    let outcome = self.call(sequence, step as usize, roams);
-                    outcome.unwrap_or_else(|error| failures.lock().push((step, error)));
-                }
+            let start = start + order[start..end].partition_point(|&step| (step as usize) < first);
+            let steps = end - start;
+            let parts = steps.min(run.parts());
+            let walk = |part: Range<usize>| {
+                let position =
+                    |part| len + start + if parts == steps { part } else { part * steps / parts };
+                run.walk(part.start, position(part.start)..position(part.end), |position| {
+                    self.call(sequence, order[position - len] as usize, roams)
+                });
             };
-            if pace.should_spread(wave.len()) {
-                spread(wave.len(), wave.len(), &self.item_cost, &run);
-                pace.note_spread(wave.len(), lap());
-            } else if !wave.is_empty() {
-                run(0..wave.len());
-                pace.note_wave(wave.len(), lap());
+            if pace.should_spread(steps) {
+                spread(parts, steps, &self.item_cost, &walk);
+                pace.note_spread(steps, lap());
+            } else if steps > 0 {
+                walk(0..parts);
+                pace.note_wave(steps, lap());
             }
-            (ran.then, done) = (so_far, done + wave.len());
+            if !run.is_whole() {
+                return false;
+            }
+            done += steps;
+            run.trail.cover(IN_WAVES, len..len + end);
         }
-        self.set_pace(pace);
-        Seat::innermost(|seat| seat.iter().for_each(|seat| seat.count_tasks(done as u64)));
-        Ran { failures: failures.into_inner(), ..ran }
+        *self.pace.lock() = pace;
+        done == len
     }
 
     #[inline(always)]

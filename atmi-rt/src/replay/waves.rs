@@ -1,10 +1,11 @@
 //! Steps sorted into waves: none follows another of its own wave, or of a later one.
 
 use super::sequence::Step;
+use std::ops::Range;
 
 pub struct Waves {
     /// Wave by wave, each in launch order.
-    order: Vec<u32>,
+    pub order: Vec<u32>,
     ends: Vec<usize>,
     /// The width of a step's wave, averaged over the steps.
     pub usual_width: usize,
@@ -27,9 +28,9 @@ impl Waves {
         Waves { order, ends, usual_width: squares / end.max(1) }
     }
 
-    /// Each wave, with the steps of all waves up to its end.
-    pub fn iter(&self) -> impl Iterator<Item = (&[u32], &[u32])> {
+    /// The places of each wave in `order`.
+    pub fn iter(&self) -> impl Iterator<Item = Range<usize>> {
         let starts = std::iter::once(&0).chain(&self.ends);
-        starts.zip(&self.ends).map(|(&start, &end)| (&self.order[start..end], &self.order[..end]))
+        starts.zip(&self.ends).map(|(&start, &end)| start..end)
     }
 }

@@ -63,6 +63,7 @@ fn shut_down(engine: &Engine, reports: Reports) {
         executor.stop();
     }
     pool.stop();
+    engine.sentry.stop();
     engine.gpus.iter().for_each(|gpu| gpu.movers.stop());
     let mut unseen = std::mem::take(&mut *engine.unseen.lock());
     if let Some(error) = unseen.take() {

@@ -1,5 +1,6 @@
 //! The primitives of the lock-free protocols, which the model checks swap for loom's.
 
+pub mod lopsided;
 pub mod patience;
 #[cfg(loom)]
 pub mod stand_ins;

@@ -78,6 +78,11 @@ impl Work<'_> {
     }
 }
 
+/// Cutting work into more units than this makes it no easier to spread over that many threads.
+pub fn most_pieces(threads: usize) -> usize {
+    threads.min(MOST_SEGMENTS) * PIECES as usize
+}
+
 /// Calls `body` on disjoint ranges that cover `0..units`. Together they hold `items` work-items.
 pub fn spread(units: usize, items: usize, cost: &ItemCost, body: &Body<'_>) {
     Seat::innermost(|seat| {

@@ -59,7 +59,7 @@ unsafe fn run_carefully(engine: &Engine, task: Taken<'_>) {
     let mut room = std::mem::MaybeUninit::uninit();
     // SAFETY: the caller's promise. The task ends here, and the job is dropped before the room.
     let mut job = unsafe { Job::with(engine, task, Record::of(task).copy_out_extras(&mut room)) };
-    match job.extras.as_ref().and_then(|extras| extras.replay.as_deref()) {
+    match job.extras.as_ref().and_then(|extras| extras.replay.as_ref()) {
         Some(sequence) => crate::replay::run(&job, sequence),
         None => {
             // A family that has no instance for the CPU says so when it is run.
@@ -184,11 +184,16 @@ impl<'a> Job<'a> {
         self.engine.pool.admit(self.put_back());
     }
 
+    /// Itself, or its ancestor that was launched from outside any task.
+    pub fn root(&self) -> Id {
+        let root = self.extras.as_ref().map(|extras| extras.root);
+        root.filter(|&root| root != 0).unwrap_or(self.task.id)
+    }
+
     /// Runs the user's code as a part of this task, so that a wait for itself is recognised.
     pub fn inside<R>(&self, work: impl FnOnce() -> R) -> R {
         let (pool, id, extras) = (&self.engine.pool, self.task.id, self.extras.as_deref());
-        let root = extras.map(|extras| extras.root).filter(|&root| root != 0).unwrap_or(id);
-        let cores = extras.and_then(|extras| extras.cores.as_deref());
+        let (root, cores) = (self.root(), extras.and_then(|extras| extras.cores.as_deref()));
         Frame::innermost(|parent| Frame { pool, id, root, cores, part: 0, parent }.enter(work))
     }
 

@@ -150,6 +150,69 @@ fn steps_run_at_once_on_clones_of_their_arguments() {
     });
 }
 
+/// While it is `armed`, the waiters wait for a later step to open it.
+#[derive(Default)]
+struct Door {
+    is_armed: AtomicBool,
+    is_open: AtomicBool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Passes,
+    Waits,
+    WaitsAndFails,
+    Opens,
+}
+
+#[atmi::kernel(cpu)]
+fn pass(door: &'static Door, role: Role, rounds: u32, y: &mut u32) {
+    (0..rounds).for_each(|round| _ = std::hint::black_box(round));
+    if role != Role::Passes && door.is_armed.load(Relaxed) {
+        door.is_open.fetch_or(role == Role::Opens, Relaxed);
+        crate::support::until(|| door.is_open.load(Relaxed));
+        if role == Role::WaitsAndFails {
+            explode();
+        }
+    }
+    *y += 1;
+}
+
+#[test]
+fn short_steps_may_wait_for_each_other_by_their_own_means() {
+    // The opener is the next step, one of the same wave, and one of a later wave.
+    let cases = [(2, 1, 0), (900, 6, 50), (900, 2 * 900 + 800, 50)];
+    for ((width, opener, rounds), waiter) in
+        cases.into_iter().flat_map(|case| [(case, Role::Waits), (case, Role::WaitsAndFails)])
+    {
+        crate::support::promptly(move || {
+            let (rt, door) = (crate::support::cpu(3).build()?, &*Box::leak(Box::<Door>::default()));
+            let cells = Vec::from_iter((0..width).map(|_| rt.buffer(vec![0])));
+            let stuck = width / 180;
+            let recording = rt.record(|rt| {
+                (0..3 * width).try_for_each(|step| {
+                    let roles = [(stuck, waiter), (opener, Role::Opens)];
+                    let role = roles.iter().find(|it| it.0 == step).map_or(Role::Passes, |it| it.1);
+                    pass::launch(rt, door, role, rounds, &cells[step % width]).map(drop)
+                })
+            })?;
+            (0..REPLAYS).try_for_each(|_| recording.replay(&rt)?.wait())?;
+            door.is_armed.store(true, Relaxed);
+            let outcome = recording.replay(&rt)?.wait();
+            let mut expected = vec![Some(3 * (REPLAYS as u32 + 1)); width];
+            if waiter == Role::WaitsAndFails {
+                fails(outcome, Panicked, &["boom"]);
+                expected[stuck] = None;
+            } else {
+                outcome?;
+                assert_eq!(rt.counts().cpu, 3 * (width * (REPLAYS + 1)) as u64);
+            }
+            assert_eq!(contents(&cells), expected);
+            Ok(())
+        });
+    }
+}
+
 #[atmi::kernel(cpu)]
 fn hold(_token: Arc<()>, _tokens: &mut [Arc<()>]) {}
 
