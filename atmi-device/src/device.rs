@@ -288,29 +288,13 @@ pub unsafe trait Queue: Send {
         Err(no_graphs())
     }
 
-    /// Queues a copy of `bytes`, more than zero.
-    ///
-    /// # Safety
-    ///
-    /// Each range lies in one allocation of the kind that `direction` says, or in a global
-    /// variable. They do not overlap, and stay valid and free of races until the copy has ended.
-    unsafe fn copy(
-        &mut self,
-        to: Address,
-        from: Address,
-        bytes: usize,
-        direction: Direction<'_>,
-    ) -> Result<()>;
-
     /// Queues a copy of each row.
     ///
     /// # Safety
     ///
-    /// As for [`copy`](Self::copy), with all the rows of each end in one allocation.
-    unsafe fn copy_rows(&mut self, rows: crate::Rows, direction: Direction<'_>) -> Result<()> {
-        // SAFETY: the caller's promise.
-        rows.each().try_for_each(|(to, from)| unsafe { self.copy(to, from, rows.bytes, direction) })
-    }
+    /// The rows of each end lie in one allocation of the kind that `direction` says, or in a global
+    /// variable. They do not overlap, and stay valid and free of races until the copy has ended.
+    unsafe fn copy(&mut self, rows: crate::Rows, direction: Direction<'_>) -> Result<()>;
 
     /// Queues a signal. A `timed` one notes when it is reached, and may cost more.
     fn signal(&mut self, timed: bool) -> Result<Signal>;

@@ -7,12 +7,10 @@ use super::{
     context::Entered,
     sys::{self, Handle},
 };
+use parking_lot::Mutex;
 use std::{
     ptr,
-    sync::{
-        Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicU32, Ordering::Acquire},
-    },
+    sync::atomic::{AtomicU32, Ordering::Acquire},
     time::{Duration, Instant},
 };
 
@@ -31,13 +29,9 @@ struct State {
 pub struct Beacon(Mutex<State>);
 
 impl Beacon {
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// Without its word, it is never lit.
     pub fn prepare(&self, cuda: &Entered<'_>) {
-        let (mut state, mut memory) = (self.lock(), ptr::null_mut());
+        let (mut state, mut memory) = (self.0.lock(), ptr::null_mut());
         let flags = sys::HOST_ALLOC_PORTABLE | sys::HOST_ALLOC_DEVICE_MAP;
         // SAFETY: It writes one pointer, to new memory that is aligned for any number.
         unsafe {
@@ -57,7 +51,7 @@ impl Beacon {
     ///
     /// The stream is live, and of the current context.
     pub unsafe fn light(&self, cuda: &Entered<'_>, stream: Handle) -> bool {
-        let mut state = self.lock();
+        let mut state = self.0.lock();
         let (Some(word), Some(write), None) =
             (state.word, cuda.api.cuStreamWriteValue32_v2, state.lit)
         else {
@@ -75,12 +69,12 @@ impl Beacon {
 
     /// Whether its signal has been reached. None if the driver has to say.
     pub fn shows(&self) -> Option<bool> {
-        let state = self.lock();
+        let state = self.0.lock();
         let is_written = state.word?.load(Acquire) == state.value;
         (is_written || state.lit?.elapsed() < TRUSTED_FOR).then_some(is_written)
     }
 
     pub fn release(&self) {
-        self.lock().lit = None;
+        self.0.lock().lit = None;
     }
 }

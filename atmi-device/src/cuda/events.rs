@@ -5,7 +5,7 @@ use super::{
     sys::{self, Handle},
 };
 use crate::{Result, Signal};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use parking_lot::{Mutex, MutexGuard};
 
 /// An event is a pointer to an aligned record, so a signal's lowest bits are free for these flags.
 const TIMED: u64 = 1;
@@ -42,6 +42,6 @@ impl EventPool {
     }
 
     fn idle(&self, timed: bool) -> MutexGuard<'_, Vec<Signal>> {
-        if timed { &self.timed } else { &self.plain }.lock().unwrap_or_else(PoisonError::into_inner)
+        if timed { &self.timed } else { &self.plain }.lock()
     }
 }

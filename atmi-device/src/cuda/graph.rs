@@ -9,11 +9,8 @@ use super::{
     sys::{self, GraphApi, Handle, KernelNode, MemsetNode},
 };
 use crate::{Address, DeviceError, Graph, Node, Result, Shape};
-use std::{
-    ffi::c_void,
-    ptr,
-    sync::{Arc, Mutex, PoisonError},
-};
+use parking_lot::Mutex;
+use std::{ffi::c_void, ptr, sync::Arc};
 
 /// Calls `give` with a launch as the driver takes it.
 #[inline]
@@ -238,9 +235,3 @@ impl Drop for Executable {
 pub struct SharedGraph(pub Mutex<Executable>);
 
 impl Graph for SharedGraph {}
-
-impl SharedGraph {
-    pub fn lock(&self) -> impl std::ops::DerefMut<Target = Executable> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}

@@ -34,6 +34,41 @@ impl Stream {
         drop(cuda);
         Ok(Stream { device, handle, shortcuts: Shortcuts::default(), kernels: 0, kept: None })
     }
+
+    /// # Safety
+    ///
+    /// As for [`Queue::copy`].
+    unsafe fn copy_row(
+        &mut self,
+        (to, from): (Address, Address),
+        bytes: usize,
+        direction: Direction<'_>,
+    ) -> Result<()> {
+        let cuda = self.device.context.enter()?;
+        let (api, stream) = (cuda.api, self.handle);
+        let host = |address| ptr::with_exposed_provenance_mut::<u8>(address as usize);
+        // SAFETY: The caller keeps both ranges valid, in the memory that `direction` says.
+        let status = unsafe {
+            match direction {
+                Direction::Upload => (api.cuMemcpyHtoDAsync_v2)(to, host(from), bytes, stream),
+                Direction::Download => (api.cuMemcpyDtoHAsync_v2)(host(to), from, bytes, stream),
+                Direction::From(source) => match Cuda::downcast(source) {
+                    Some(same) if ptr::eq(same, &*self.device) => {
+                        (api.cuMemcpyDtoDAsync_v2)(to, from, bytes, stream)
+                    }
+                    Some(peer) => {
+                        let (own, peer) = (self.device.context.handle()?, peer.context.handle()?);
+                        (api.cuMemcpyPeerAsync)(to, own, from, peer, bytes, stream)
+                    }
+                    None => {
+                        let name = &source.info().name;
+                        return Err(DeviceError::Refused(format!("CUDA cannot copy from {name}")));
+                    }
+                },
+            }
+        };
+        cuda.check("queue a copy", status)
+    }
 }
 
 // SAFETY: A stream runs its work in order, and each piece sees what the earlier ones wrote.
@@ -63,43 +98,10 @@ unsafe impl Queue for Stream {
         let graph: &SharedGraph = (&*graph as &dyn Any).downcast_ref().ok_or_else(no_graphs)?;
         let Filling::Arguments(arguments) = filling else { return Err(no_graphs()) };
         // SAFETY: The caller's promise.
-        unsafe { graph.lock().run(&cuda, self.handle, &arguments) }
+        unsafe { graph.0.lock().run(&cuda, self.handle, &arguments) }
     }
 
-    unsafe fn copy(
-        &mut self,
-        to: Address,
-        from: Address,
-        bytes: usize,
-        direction: Direction<'_>,
-    ) -> Result<()> {
-        let cuda = self.device.context.enter()?;
-        let (api, stream) = (cuda.api, self.handle);
-        let host = |address| ptr::with_exposed_provenance_mut::<u8>(address as usize);
-        // SAFETY: The caller keeps both ranges valid, in the memory that `direction` says.
-        let status = unsafe {
-            match direction {
-                Direction::Upload => (api.cuMemcpyHtoDAsync_v2)(to, host(from), bytes, stream),
-                Direction::Download => (api.cuMemcpyDtoHAsync_v2)(host(to), from, bytes, stream),
-                Direction::From(source) => match Cuda::downcast(source) {
-                    Some(same) if ptr::eq(same, &*self.device) => {
-                        (api.cuMemcpyDtoDAsync_v2)(to, from, bytes, stream)
-                    }
-                    Some(peer) => {
-                        let (own, peer) = (self.device.context.handle()?, peer.context.handle()?);
-                        (api.cuMemcpyPeerAsync)(to, own, from, peer, bytes, stream)
-                    }
-                    None => {
-                        let name = &source.info().name;
-                        return Err(DeviceError::Refused(format!("CUDA cannot copy from {name}")));
-                    }
-                },
-            }
-        };
-        cuda.check("queue a copy", status)
-    }
-
-    unsafe fn copy_rows(&mut self, rows: Rows, direction: Direction<'_>) -> Result<()> {
+    unsafe fn copy(&mut self, rows: Rows, direction: Direction<'_>) -> Result<()> {
         let has_pitches = rows.count > 1 && rows.to_pitch.max(rows.from_pitch) <= sys::MAX_PITCH;
         if let Some(copy) = self.device.driver.api.cuMemcpy2DAsync_v2.filter(|_| has_pitches) {
             let cuda = self.device.context.enter()?;
@@ -117,7 +119,7 @@ unsafe impl Queue for Stream {
             }
         }
         // SAFETY: The caller's promise.
-        rows.each().try_for_each(|(to, from)| unsafe { self.copy(to, from, rows.bytes, direction) })
+        rows.each().try_for_each(|row| unsafe { self.copy_row(row, rows.bytes, direction) })
     }
 
     fn signal(&mut self, timed: bool) -> Result<Signal> {

@@ -5,13 +5,14 @@
 //! any later time. So before anyone is told of a fault, [`Context::stop`] ends the hardware queues,
 //! then lets each pending copy go and waits for it.
 
-use super::library::{Library, lock};
+use super::library::Library;
 use super::memory::DeviceMemory;
 use super::signals::{Mark, SignalPool};
 use super::system::{Gpu, System};
 use crate::{DeviceError, Result};
+use parking_lot::{Mutex, RwLock, RwLockWriteGuard};
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, Mutex, Once, OnceLock, PoisonError, RwLock, RwLockWriteGuard};
+use std::sync::{Arc, Once, OnceLock};
 use std::time::{Duration, Instant};
 
 /// How long a copy may take to end after a fault, before it counts as stuck.
@@ -109,7 +110,7 @@ impl Context {
             // SAFETY: a queue leaves the list before it is destroyed.
             unsafe { (hsa.hsa_queue_inactivate)(queue.0) };
         }
-        let copies = std::mem::take(&mut *lock(&self.copies));
+        let copies = std::mem::take(&mut *self.copies.lock());
         for copy in &copies {
             // Earlier copies have ended by now, so only dead work is cut short.
             copy.after.iter().for_each(|mark| mark.force());
@@ -130,12 +131,12 @@ impl Context {
 
     /// The hardware queues, for adding or removing one.
     pub fn queues(&self) -> RwLockWriteGuard<'_, Vec<RawQueue>> {
-        self.queues.write().unwrap_or_else(PoisonError::into_inner)
+        self.queues.write()
     }
 
     /// Runs `write`, which must not block, unless the device is lost.
     pub fn submit_packet(&self, write: impl FnOnce()) -> Result<()> {
-        let queues = self.queues.read().unwrap_or_else(PoisonError::into_inner);
+        let queues = self.queues.read();
         if self.fault().is_some() {
             drop(queues);
             return self.check();
@@ -146,8 +147,8 @@ impl Context {
 
     /// Notes a copy that is about to start, once fewer than `limit` are pending.
     pub fn admit_copy(&self, copy: PendingCopy, limit: usize) -> Result<()> {
-        self.wait_until(|| lock(&self.copies).len() < limit)?;
-        let mut copies = lock(&self.copies);
+        self.wait_until(|| self.copies.lock().len() < limit)?;
+        let mut copies = self.copies.lock();
         if self.fault().is_some() {
             drop(copies);
             return self.check();
@@ -158,7 +159,7 @@ impl Context {
 
     /// Forgets the copies that have ended, and notices one that failed. Then as [`Self::check`].
     pub fn check_progress(&self) -> Result<()> {
-        lock(&self.copies).retain(|copy| {
+        self.copies.lock().retain(|copy| {
             let value = copy.done.value();
             if value < 0 {
                 self.fail("a copy did not complete");

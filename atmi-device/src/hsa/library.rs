@@ -2,20 +2,16 @@
 
 use crate::{DeviceError, Result};
 use hsa_sys::*;
+use parking_lot::Mutex;
 use std::ffi::{CStr, c_void};
 use std::ops::Deref;
 use std::path::Path;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 const ROCM_LIBRARY: &str = "/opt/rocm/lib/libhsa-runtime64.so.1";
 const NO_DRIVER: &str = "the HSA runtime found no AMD GPU: it needs the amdgpu driver, and access \
                          to /dev/kfd and /dev/dri";
-
-/// Locks data that no panic can leave half changed.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// A page fault or a GPU reset. ROCr reports only the first, so no GPU can be trusted after it.
 pub struct SystemFault {
@@ -56,7 +52,7 @@ impl Library {
         };
         let api = api.map_err(|error| format!("the HSA runtime could not be loaded: {error}"))?;
 
-        let mut loaded = lock(&LOADED);
+        let mut loaded = LOADED.lock();
         if let Some(known) = loaded.iter().find(|l| std::ptr::fn_addr_eq(l.hsa_init, api.hsa_init))
         {
             return Ok(known);
@@ -68,7 +64,7 @@ impl Library {
     }
 
     fn start(&'static self) -> std::result::Result<(), String> {
-        let mut started = lock(&self.started);
+        let mut started = self.started.lock();
         if *started {
             return Ok(());
         }

@@ -1,13 +1,12 @@
 //! Allocations, and who may reach them.
 
 use super::context::Context;
-use super::library::lock;
 use crate::{Address, DeviceError, Result};
 use hsa_sys::*;
+use parking_lot::Mutex;
 use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::ptr::NonNull;
-use std::sync::Mutex;
 
 fn allocate(context: &Context, pool: MemoryPool, bytes: usize) -> Result<*mut c_void> {
     context.check()?;
@@ -65,7 +64,7 @@ pub struct DeviceMemory(Mutex<BTreeMap<Address, Allocation>>);
 impl DeviceMemory {
     pub fn allocate(&self, context: &Context, bytes: usize) -> Result<Address> {
         let base = allocate(context, context.gpu().memory, bytes)? as Address;
-        lock(&self.0).insert(base, Allocation { bytes: bytes as u64, shared: false });
+        self.0.lock().insert(base, Allocation { bytes: bytes as u64, shared: false });
         Ok(base)
     }
 
@@ -73,7 +72,7 @@ impl DeviceMemory {
     ///
     /// As for [`free`].
     pub unsafe fn free(&self, context: &Context, base: Address) {
-        lock(&self.0).remove(&base);
+        self.0.lock().remove(&base);
         // SAFETY: the caller's promise.
         unsafe { free(context, base as *mut c_void) };
     }
@@ -81,7 +80,7 @@ impl DeviceMemory {
     /// Opens the allocation around `address` to all peers. Gives false for a global variable,
     /// which cannot be opened.
     pub fn share(&self, context: &Context, address: Address) -> Result<bool> {
-        let mut allocations = lock(&self.0);
+        let mut allocations = self.0.lock();
         let below = allocations.range_mut(..=address).next_back();
         let Some((&base, allocation)) = below.filter(|(base, a)| address - **base < a.bytes) else {
             return Ok(false);

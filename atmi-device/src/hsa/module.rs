@@ -2,16 +2,16 @@
 
 use super::context::Context;
 use super::entry::Entry;
-use super::library::lock;
 use super::stream::Stream;
 use crate::{Address, DeviceError, Function, Result};
 use atmi_kernel::Grid;
 use atmi_object::{Image, Kernel, KernelRole};
 use hsa_sys::*;
+use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::ffi::CString;
 use std::ptr::{null, null_mut};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 /// A code object on one GPU.
 pub struct Loaded {
@@ -111,7 +111,7 @@ impl Loaded {
     }
 
     pub fn function(&self, kernel: &Kernel) -> Result<Function> {
-        let mut entries = lock(&self.entries);
+        let mut entries = self.entries.lock();
         if !entries.contains_key(&kernel.symbol) {
             entries.insert(kernel.symbol.clone(), Box::new(self.entry(kernel)?));
         }

@@ -1,10 +1,10 @@
 //! Pooled signals.
 
-use super::library::lock;
 use super::system::System;
 use crate::Result;
 use hsa_sys::Signal;
-use std::sync::{Arc, Mutex};
+use parking_lot::Mutex;
+use std::sync::Arc;
 
 /// The signals of one device that nothing names.
 pub struct SignalPool {
@@ -26,7 +26,7 @@ impl SignalPool {
 
     pub fn arm(self: &Arc<Self>) -> Result<Arc<Mark>> {
         let System { hsa, agents, .. } = &*self.system;
-        let recycled = lock(&self.free).pop();
+        let recycled = self.free.lock().pop();
         let signal = match recycled {
             Some(signal) => {
                 // SAFETY: the signal is alive, and nothing names it.
@@ -47,7 +47,7 @@ impl SignalPool {
 impl Drop for SignalPool {
     fn drop(&mut self) {
         let hsa = &self.system.hsa;
-        for signal in lock(&self.free).drain(..).filter(|_| hsa.may_free()) {
+        for signal in self.free.lock().drain(..).filter(|_| hsa.may_free()) {
             // SAFETY: the signal is alive, and nothing names it.
             unsafe { (hsa.hsa_signal_destroy)(signal) };
         }
@@ -74,6 +74,6 @@ impl Mark {
 
 impl Drop for Mark {
     fn drop(&mut self) {
-        lock(&self.pool.free).push(self.signal);
+        self.pool.free.lock().push(self.signal);
     }
 }

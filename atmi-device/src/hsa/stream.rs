@@ -10,7 +10,7 @@ use super::kernarg::Chunk;
 use super::ring::{BARRIER_WIDTH, Ring};
 use super::signals::Mark;
 use super::transfer::Route;
-use crate::{Address, DeviceError, Direction, Dispatch, Program, Queue, Result, Signal};
+use crate::{Address, DeviceError, Direction, Dispatch, Program, Queue, Result, Rows, Signal};
 use atmi_kernel::Grid;
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -171,6 +171,24 @@ impl Stream {
         let frontier = self.frontier()?;
         self.context.wait_until(|| frontier.iter().all(|mark| mark.is_reached()))
     }
+
+    /// # Safety
+    ///
+    /// As for [`Queue::copy`].
+    unsafe fn copy_row(
+        &mut self,
+        (to, from): (Address, Address),
+        bytes: usize,
+        direction: Direction<'_>,
+    ) -> Result<()> {
+        self.context.check_progress()?;
+        let route = Route::open(&self.context, to, from, direction)?;
+        let frontier = self.frontier()?;
+        // SAFETY: the caller's promise.
+        self.after = vec![unsafe { route.start(&self.context, bytes, frontier) }?];
+        self.tail = None;
+        Ok(())
+    }
 }
 
 // SAFETY: every packet has the barrier bit and system fences, a copy waits for the frontier, and
@@ -188,20 +206,9 @@ unsafe impl Queue for Stream {
         }
     }
 
-    unsafe fn copy(
-        &mut self,
-        to: Address,
-        from: Address,
-        bytes: usize,
-        direction: Direction<'_>,
-    ) -> Result<()> {
-        self.context.check_progress()?;
-        let route = Route::open(&self.context, to, from, direction)?;
-        let frontier = self.frontier()?;
+    unsafe fn copy(&mut self, rows: Rows, direction: Direction<'_>) -> Result<()> {
         // SAFETY: the caller's promise.
-        self.after = vec![unsafe { route.start(&self.context, bytes, frontier) }?];
-        self.tail = None;
-        Ok(())
+        rows.each().try_for_each(|row| unsafe { self.copy_row(row, rows.bytes, direction) })
     }
 
     fn signal(&mut self, timed: bool) -> Result<Signal> {

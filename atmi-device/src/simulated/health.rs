@@ -4,12 +4,9 @@
 //! has ended or been dropped, because the caller then frees the memory that they use. Until then
 //! the device looks slow: calls succeed and no further signal is reached.
 
-use super::lock;
 use crate::{DeviceError, Result};
-use std::{
-    sync::{Condvar, Mutex},
-    time::Duration,
-};
+use parking_lot::{Condvar, Mutex};
+use std::time::Duration;
 
 #[derive(Default)]
 pub(super) struct Health {
@@ -35,33 +32,33 @@ impl State {
 
 impl Health {
     pub fn fault(&self) {
-        lock(&self.state).faulted = true;
+        self.state.lock().faulted = true;
         self.fault.notify_all();
     }
 
     pub fn faulted(&self) -> bool {
-        lock(&self.state).faulted
+        self.state.lock().faulted
     }
 
     /// Fails once the loss may be reported.
     pub fn check(&self) -> Result<()> {
-        lock(&self.state).check()
+        self.state.lock().check()
     }
 
     /// Whether a body or copy may be queued. If so, [`retire`](Self::retire) must follow.
     pub fn admit(&self) -> Result<bool> {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.check()?;
         state.unfinished += usize::from(!state.faulted);
         Ok(!state.faulted)
     }
 
     pub fn retire(&self) {
-        lock(&self.state).unfinished -= 1;
+        self.state.lock().unfinished -= 1;
     }
 
     /// Sleeps, but not past a fault.
     pub fn sleep(&self, time: Duration) {
-        drop(self.fault.wait_timeout_while(lock(&self.state), time, |state| !state.faulted));
+        self.fault.wait_while_for(&mut self.state.lock(), |state| !state.faulted, time);
     }
 }

@@ -1,12 +1,12 @@
 //! Device and pinned memory, as blocks of the host's heap.
 
-use super::lock;
 use crate::{Address, DeviceError, Result};
+use parking_lot::Mutex;
 use std::{
     alloc::{self, Layout},
     collections::{BTreeMap, VecDeque},
     ptr::NonNull,
-    sync::{Arc, Mutex},
+    sync::Arc,
 };
 
 const ALIGNMENT: usize = 4096;
@@ -90,11 +90,11 @@ impl Heap {
     }
 
     pub fn in_use(&self) -> usize {
-        lock(&self.state).in_use
+        self.state.lock().in_use
     }
 
     pub fn allocate(&self, bytes: usize) -> Result<NonNull<u8>> {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         if bytes > self.capacity - state.in_use {
             return Err(DeviceError::OutOfMemory);
         }
@@ -107,7 +107,7 @@ impl Heap {
 
     /// Frees a block. After a fault, another device's copy may still hold it, and frees it later.
     pub fn free(&self, address: Address, after_fault: bool) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         let Some(block) = state.live.remove(&address) else {
             panic!("{address:#x} was freed, but no allocation starts there");
         };
@@ -128,7 +128,7 @@ impl Heap {
 
     /// The range, if it lies in one live block.
     pub fn extent(&self, address: Address, bytes: usize) -> Option<Extent> {
-        let state = lock(&self.state);
+        let state = self.state.lock();
         let (start, block) = state.live.range(..=address).next_back()?;
         let offset = usize::try_from(address - start).ok()?;
         (offset.checked_add(bytes)? <= block.layout.size())

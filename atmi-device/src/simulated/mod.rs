@@ -19,14 +19,10 @@ use crate::{
 use graph::SimulatedGraph;
 use health::Health;
 use memory::{Heap, PINNED};
+use parking_lot::Mutex;
 use queue::SimulatedQueue;
 use signals::Signals;
-use std::{
-    any::Any,
-    ptr::NonNull,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{any::Any, ptr::NonNull, sync::Arc, time::Duration};
 
 /// A simulated GPU, with memory of its own, that runs the CPU bodies of kernels.
 ///
@@ -73,11 +69,6 @@ struct Controls {
     next_seed: u64,
 }
 
-/// Locks a mutex even after a broken contract has panicked, so that the first panic is the only one.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Simulated {
     /// Makes a device with that much memory. It has no thread until a queue is given work.
     pub fn new(memory_bytes: usize) -> Arc<Simulated> {
@@ -107,17 +98,17 @@ impl Simulated {
 
     /// Makes each kernel that starts from now on take this much longer.
     pub fn delay(&self, each_launch: Duration) {
-        lock(&self.shared.controls).delay = each_launch;
+        self.shared.controls.lock().delay = each_launch;
     }
 
     /// Seeds the pauses of the queues that are made from now on, to try other orders.
     pub fn seed(&self, seed: u64) {
-        lock(&self.shared.controls).next_seed = seed;
+        self.shared.controls.lock().next_seed = seed;
     }
 
     /// Makes the next `count` allocations of device memory fail, as if it were full.
     pub fn fail_allocations(&self, count: usize) {
-        lock(&self.shared.controls).failing_allocations = count;
+        self.shared.controls.lock().failing_allocations = count;
     }
 
     /// Loses the device, as a hardware fault would. No more work starts, and the loss is reported
@@ -128,12 +119,12 @@ impl Simulated {
 
     /// Lets `launches` more kernels start. The one after them loses the device and does not run.
     pub fn lose_after(&self, launches: u64) {
-        lock(&self.shared.controls).launches_until_loss = Some(launches);
+        self.shared.controls.lock().launches_until_loss = Some(launches);
     }
 
     /// What it has done so far.
     pub fn counters(&self) -> Counters {
-        Counters { in_use: self.shared.heap.in_use() as u64, ..*lock(&self.shared.counters) }
+        Counters { in_use: self.shared.heap.in_use() as u64, ..*self.shared.counters.lock() }
     }
 
     fn downcast(device: &dyn Device) -> Option<&Simulated> {
@@ -169,7 +160,7 @@ unsafe impl Device for Simulated {
 
     fn allocate(&self, bytes: usize) -> Result<Address> {
         self.shared.health.check()?;
-        if let failing @ 1.. = &mut lock(&self.shared.controls).failing_allocations {
+        if let failing @ 1.. = &mut self.shared.controls.lock().failing_allocations {
             *failing -= 1;
             return Err(DeviceError::OutOfMemory);
         }
@@ -213,7 +204,7 @@ unsafe impl Device for Simulated {
 
     fn queue(&self, _: &QueueOptions) -> Result<Box<dyn Queue>> {
         self.shared.health.check()?;
-        let mut controls = lock(&self.shared.controls);
+        let mut controls = self.shared.controls.lock();
         controls.next_seed = controls.next_seed.wrapping_add(1);
         Ok(Box::new(SimulatedQueue::new(self.shared.clone(), controls.next_seed)))
     }

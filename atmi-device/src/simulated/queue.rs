@@ -3,15 +3,14 @@
 use super::{
     Shared, Simulated,
     graph::SimulatedGraph,
-    lock,
     memory::{Heap, PINNED},
     no_gpu_code,
     signals::Mark,
     worker::{self, Command, Route, Work},
 };
 use crate::{
-    Address, DeviceError, Direction, Dispatch, Filling, Graph, Program, Queue, Result, Rows,
-    Signal, device::no_graphs,
+    DeviceError, Direction, Dispatch, Filling, Graph, Program, Queue, Result, Rows, Signal,
+    device::no_graphs,
 };
 use std::{
     any::Any,
@@ -68,24 +67,13 @@ unsafe impl Queue for SimulatedQueue {
         let graph: &SimulatedGraph = (&*graph as &dyn Any).downcast_ref().ok_or_else(no_graphs)?;
         let Filling::Bodies(bodies) = filling else { return Err(no_gpu_code()) };
         assert_eq!(bodies.len(), graph.order.len(), "each node needs a body");
-        lock(&self.device.counters).replayed += bodies.len() as u64;
+        self.device.counters.lock().replayed += bodies.len() as u64;
         let mut bodies: Vec<_> = bodies.into_iter().map(Some).collect();
         let mut in_order = graph.order.iter().filter_map(|&node| bodies[node].take());
         in_order.try_for_each(|body| self.send_work(Work::Body(body)))
     }
 
-    unsafe fn copy(
-        &mut self,
-        to: Address,
-        from: Address,
-        bytes: usize,
-        direction: Direction<'_>,
-    ) -> Result<()> {
-        // SAFETY: The caller's promise.
-        unsafe { self.copy_rows(Rows::one(to, from, bytes), direction) }
-    }
-
-    unsafe fn copy_rows(&mut self, rows: Rows, direction: Direction<'_>) -> Result<()> {
+    unsafe fn copy(&mut self, rows: Rows, direction: Direction<'_>) -> Result<()> {
         let Rows { to, from, bytes, count, .. } = rows;
         self.device.health.check()?;
         let refused = |why: &str| {
@@ -122,7 +110,7 @@ unsafe impl Queue for SimulatedQueue {
 
     unsafe fn wait(&mut self, signal: Signal) -> Result<()> {
         self.device.health.check()?;
-        lock(&self.device.counters).waits += 1;
+        self.device.counters.lock().waits += 1;
         self.send(Command::Wait(self.device.signals.get(signal)))
     }
 }

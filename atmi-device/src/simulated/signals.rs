@@ -1,11 +1,11 @@
 //! The signals that a device has handed out.
 
-use super::lock;
 use crate::Signal;
+use parking_lot::Mutex;
 use std::{
     collections::HashMap,
     sync::{
-        Arc, Mutex, OnceLock,
+        Arc, OnceLock,
         atomic::{AtomicU64, Ordering},
     },
     time::Instant,
@@ -37,16 +37,16 @@ impl Signals {
         // Never reused, on any device, so that a stale or foreign signal is caught.
         static NEXT: AtomicU64 = AtomicU64::new(1);
         let id = NEXT.fetch_add(1, Ordering::Relaxed);
-        lock(&self.0).insert(id, mark);
+        self.0.lock().insert(id, mark);
         Signal(id)
     }
 
     pub fn get(&self, signal: Signal) -> Arc<Mark> {
-        lock(&self.0).get(&signal.0).cloned().unwrap_or_else(|| unknown(signal))
+        self.0.lock().get(&signal.0).cloned().unwrap_or_else(|| unknown(signal))
     }
 
     pub fn remove(&self, signal: Signal) -> Arc<Mark> {
-        lock(&self.0).remove(&signal.0).unwrap_or_else(|| unknown(signal))
+        self.0.lock().remove(&signal.0).unwrap_or_else(|| unknown(signal))
     }
 }
 

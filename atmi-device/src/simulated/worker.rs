@@ -1,6 +1,6 @@
 //! The thread behind a queue.
 
-use super::{Shared, lock, memory::Extent, signals::Mark};
+use super::{Shared, memory::Extent, signals::Mark};
 use std::{
     sync::{Arc, mpsc::Receiver},
     time::{Duration, Instant},
@@ -69,7 +69,7 @@ fn perform(device: &Shared, work: Work) {
                 unsafe { from.copy_to_nonoverlapping(to, rows.bytes) };
             }
             let bytes = rows.bytes * rows.count;
-            let mut counters = lock(&device.counters);
+            let mut counters = device.counters.lock();
             match route {
                 Route::Upload => counters.uploaded += bytes as u64,
                 Route::Download => counters.downloaded += bytes as u64,
@@ -81,7 +81,7 @@ fn perform(device: &Shared, work: Work) {
 }
 
 fn launch(device: &Shared, body: Box<dyn FnOnce() + Send>) {
-    let mut controls = lock(&device.controls);
+    let mut controls = device.controls.lock();
     match &mut controls.launches_until_loss {
         Some(0) => device.health.fault(),
         Some(left) => *left -= 1,
@@ -93,7 +93,7 @@ fn launch(device: &Shared, body: Box<dyn FnOnce() + Send>) {
         device.health.sleep(delay);
     }
     if !device.health.faulted() {
-        lock(&device.counters).launches += 1;
+        device.counters.lock().launches += 1;
         body();
     }
 }

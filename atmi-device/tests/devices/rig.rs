@@ -135,7 +135,7 @@ impl Lane<'_> {
         direction: Direction<'_>,
     ) -> Result<()> {
         // SAFETY: See the module's comment.
-        unsafe { self.queue.copy(to, from, words * 8, direction) }
+        unsafe { self.queue.copy(atmi_device::Rows::one(to, from, words * 8), direction) }
     }
 
     pub fn signal(&mut self) -> Signal {

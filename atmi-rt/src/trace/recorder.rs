@@ -1,29 +1,21 @@
 //! Collects spans from many threads.
 
 use super::{Placement, Span, Trace};
+use parking_lot::Mutex;
 use std::collections::HashMap;
-use std::sync::{
-    Mutex, MutexGuard, PoisonError,
-    atomic::{AtomicUsize, Ordering},
-};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 const SHARDS: usize = 64;
 
 /// Each thread appends to one shard, which it seldom shares, so recording does not contend.
 pub(crate) struct Recorder {
     shards: Vec<Shard>,
-    placements: parking_lot::Mutex<HashMap<u64, Placement>>,
+    placements: Mutex<HashMap<u64, Placement>>,
 }
 
 #[derive(Default)]
 #[repr(align(128))]
 struct Shard(Mutex<Vec<Span>>);
-
-impl Shard {
-    fn lock(&self) -> MutexGuard<'_, Vec<Span>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
 
 impl Recorder {
     pub fn new() -> Recorder {
@@ -34,7 +26,7 @@ impl Recorder {
     pub fn record(&self, span: Span) {
         static THREADS: AtomicUsize = AtomicUsize::new(0);
         thread_local!(static SHARD: usize = THREADS.fetch_add(1, Ordering::Relaxed) % SHARDS);
-        self.shards[SHARD.with(|shard| *shard)].lock().push(span);
+        self.shards[SHARD.with(|shard| *shard)].0.lock().push(span);
     }
 
     /// Replaces what was said of that task before.
@@ -46,7 +38,7 @@ impl Recorder {
     pub fn snapshot(&self) -> Trace {
         let mut spans = Vec::new();
         for shard in &self.shards {
-            spans.extend_from_slice(&shard.lock());
+            spans.extend_from_slice(&shard.0.lock());
         }
         Trace { placements: self.placements.lock().clone(), ..Trace::new(spans) }
     }

@@ -1,6 +1,6 @@
 //! The executor's loop. It owns each task that may run on a GPU, from its launch to its end.
 
-use super::id_map::Table;
+use super::id_map::IdMap;
 use super::judge::Verdict;
 use super::line::Line;
 use super::{Message, Postman};
@@ -66,7 +66,7 @@ pub struct Desk<'a> {
     pub engine: &'a Engine,
     pub postman: Postman,
     pub agenda: Agenda,
-    pub tasks: Table<Stage>,
+    pub tasks: IdMap<Stage>,
     ready: Line,
     pub undecided: Line,
     pub stations: Vec<Station<'a>>,
@@ -91,7 +91,7 @@ impl<'a> Desk<'a> {
             engine,
             postman,
             agenda: Agenda::default(),
-            tasks: Table::new(),
+            tasks: IdMap::new(),
             ready,
             undecided,
             stations,

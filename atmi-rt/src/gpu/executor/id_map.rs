@@ -11,7 +11,7 @@ struct Page<T> {
     count: usize,
 }
 
-pub struct Table<T> {
+pub struct IdMap<T> {
     pages: FxHashMap<Id, Box<Page<T>>>,
     spares: Vec<Box<Page<T>>>,
 }
@@ -20,9 +20,9 @@ fn split(id: Id) -> (Id, usize) {
     (id / PAGE as Id, id as usize % PAGE)
 }
 
-impl<T> Table<T> {
+impl<T> IdMap<T> {
     pub fn new() -> Self {
-        Table { pages: FxHashMap::default(), spares: Vec::new() }
+        IdMap { pages: FxHashMap::default(), spares: Vec::new() }
     }
 
     #[inline]

@@ -61,7 +61,7 @@ impl Sequel {
             .iter()
             .flat_map(|(it, piece)| it.parcel.pack(0..it.parcel.len(), piece.address()));
         // SAFETY: the pieces are the echoes' own, and the copies that they read are the task's.
-        all.try_for_each(|rows| unsafe { queue.copy_rows(rows, Direction::Download) })
+        all.try_for_each(|rows| unsafe { queue.copy(rows, Direction::Download) })
     }
 
     /// # Safety

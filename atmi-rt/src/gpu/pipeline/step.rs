@@ -12,7 +12,7 @@ use crate::task::kernel::OnGpu;
 use crate::task::run::Job;
 use atmi_device::{
     Address, Device, Direction, Dispatch, Filling, Graph, HostCall, Node, Program, Queue, Result,
-    Signal,
+    Rows, Signal,
 };
 use atmi_kernel::{Grid, ReductionNeeds};
 use parking_lot::Mutex;
@@ -192,7 +192,8 @@ impl<'a> Work<'a> {
                 Action::Launch { code, arguments, grid, local_bytes } => {
                     if let (Some(workspace), Some(zeros)) = (&self.workspace, &self.piece) {
                         let bytes = ReductionNeeds::ZEROS.len();
-                        queue.copy(workspace.address, zeros.address(), bytes, Direction::Upload)?;
+                        let rows = Rows::one(workspace.address, zeros.address(), bytes);
+                        queue.copy(rows, Direction::Upload)?;
                     }
                     let program = Program::Code { function: code.function, arguments };
                     queue.launch(Dispatch { program, grid, local_bytes: *local_bytes })
@@ -209,7 +210,7 @@ impl<'a> Work<'a> {
                     queue.replay(graph.clone(), Filling::Arguments(arguments.clone()))
                 }
                 Action::Copies(copies) => {
-                    copies.iter().try_for_each(|&(rows, leg)| queue.copy_rows(rows, leg.on(device)))
+                    copies.iter().try_for_each(|&(rows, leg)| queue.copy(rows, leg.on(device)))
                 }
             }
         }

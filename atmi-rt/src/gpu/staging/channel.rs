@@ -60,15 +60,15 @@ impl Channel {
                 Route::Upload => {
                     parcel.pack(range.clone(), slot).for_each(|rows| copy_on_host(rows));
                     let mut rows = parcel.unpack(range.clone(), slot);
-                    rows.try_for_each(|rows| queue.copy_rows(rows, Direction::Upload))
+                    rows.try_for_each(|rows| queue.copy(rows, Direction::Upload))
                 }
                 Route::Download => {
                     let mut rows = parcel.pack(range.clone(), slot);
-                    rows.try_for_each(|rows| queue.copy_rows(rows, Direction::Download))
+                    rows.try_for_each(|rows| queue.copy(rows, Direction::Download))
                 }
                 Route::From(peer) => {
                     let way = Direction::From(&*engine.gpus[peer].device);
-                    parcel.direct(range.clone()).try_for_each(|rows| queue.copy_rows(rows, way))
+                    parcel.direct(range.clone()).try_for_each(|rows| queue.copy(rows, way))
                 }
             }
         };

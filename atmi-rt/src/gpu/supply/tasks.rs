@@ -2,14 +2,14 @@
 
 use crate::engine::Engine;
 use crate::gpu::executor::desk::Stage;
-use crate::gpu::executor::id_map::Table;
+use crate::gpu::executor::id_map::IdMap;
 use crate::sched::Id;
 use crate::task::run::Job;
 
 #[derive(Clone, Copy)]
 pub struct Tasks<'t, 'a> {
     pub engine: &'a Engine,
-    pub table: &'t Table<Stage>,
+    pub table: &'t IdMap<Stage>,
 }
 
 impl<'a> Tasks<'_, 'a> {

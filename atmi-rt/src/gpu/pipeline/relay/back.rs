@@ -73,7 +73,7 @@ impl Back {
                 Call::Body(body) => queue.launch(Dispatch::once(Program::Body(body))),
                 Call::Host(call) => queue.launch(Dispatch::once(Program::Host(call))),
                 Call::Replay(graph, filling) => queue.replay(graph, filling),
-                Call::Copy(rows, leg) => queue.copy_rows(rows, leg.on(&*self.device)),
+                Call::Copy(rows, leg) => queue.copy(rows, leg.on(&*self.device)),
                 Call::Signal(ticket, timed) => {
                     signal(queue, timed).map(|signal| _ = ticket.signal.set(signal))
                 }

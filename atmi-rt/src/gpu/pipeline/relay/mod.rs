@@ -10,8 +10,8 @@ use super::copies::Leg;
 use crate::gpu::code::arguments;
 use crate::sync::patience::Patience;
 use atmi_device::{
-    Address, Device, DeviceError, Direction, Dispatch, Filling, Graph, Program, Queue,
-    QueueOptions, Result, Rows, Signal,
+    Device, DeviceError, Direction, Dispatch, Filling, Graph, Program, Queue, QueueOptions, Result,
+    Rows, Signal,
 };
 use back::{Back, Batch, Call, Ticket};
 use crossbeam_channel::Sender;
@@ -229,18 +229,7 @@ unsafe impl Queue for RelayQueue {
         unsafe { self.relay.call(self.index, Call::Replay(graph, filling)) }
     }
 
-    unsafe fn copy(
-        &mut self,
-        to: Address,
-        from: Address,
-        bytes: usize,
-        direction: Direction<'_>,
-    ) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe { self.copy_rows(Rows::one(to, from, bytes), direction) }
-    }
-
-    unsafe fn copy_rows(&mut self, rows: Rows, direction: Direction<'_>) -> Result<()> {
+    unsafe fn copy(&mut self, rows: Rows, direction: Direction<'_>) -> Result<()> {
         let leg = match direction {
             Direction::Upload => Leg::Up,
             Direction::Download => Leg::Down,
