@@ -26,6 +26,7 @@ tests!(
     random_views_survive_the_loss_of_a_gpu,
     thousands_of_tiles_move_once_each_way,
     the_victim_is_the_buffer_that_is_needed_last,
+    behind_a_backlog_the_victim_is_among_those_needed_later,
     data_is_fetched_while_its_task_waits_for_another_gpu,
 );
 
@@ -245,20 +246,34 @@ fn eviction_goes_on_beside_a_running_kernel(t: &Target) -> Result<()> {
     running.wait()
 }
 
-fn the_victim_is_the_buffer_that_is_needed_last(t: &Target) -> Result<()> {
-    // Eight buffers fit and ten take turns, so evicting the least recently used would move them all.
-    let (rt, len, rounds) = (limited(t, MIB)?, 1 << 14, 6);
-    let buffers = [(); 10].map(|()| rt.buffer(vec![0; len]));
-    let ((promise, start), group) = (rt.promise::<()>()?, rt.buffer(vec![0]));
-    number::task(0, &group).after(&start).on(Place::Cpu).launch(&rt)?;
-    for y in buffers.iter().cycle().take(10 * rounds) {
-        total::task(y, &group).on(t.place).launch(&rt)?;
+/// Sixteen buffers take six turns each, and fifteen fit. So one is always absent, and the victim is
+/// the next to be uploaded. Evicting the least recently used would make 96 uploads.
+fn uploads_in_turns(t: &Target, has_backlog: bool) -> Result<u64> {
+    let (rt, len) = (limited(t, 2 * MIB)?, 1 << 14);
+    let buffers = [(); 16].map(|()| rt.buffer(vec![0; len]));
+    let ((promise, start), sum) = (rt.promise::<()>()?, rt.zeroed(1)?);
+    let mut last = number::task(0, &sum).after(&start).on(Place::Cpu).launch(&rt)?;
+    for y in buffers.iter().cycle().take(96) {
+        last = total::task(y, &sum).after(&last).on(t.place).launch(&rt)?;
+        if !has_backlog {
+            last = number::task(0, &sum).on(Place::Cpu).launch(&rt)?;
+        }
     }
     promise.complete(());
     rt.wait_all()?;
-    let uploads = rt.simulated_gpu(0).unwrap().counters().uploaded as usize / (8 * len);
-    // A buffer that a queued kernel uses is spared, so the count varies with the GPU's progress.
-    assert!(uploads <= 10 + 7 * (rounds - 1), "{uploads}");
+    Ok(rt.simulated_gpu(0).unwrap().counters().uploaded / (8 * len as u64))
+}
+
+fn the_victim_is_the_buffer_that_is_needed_last(t: &Target) -> Result<()> {
+    // That is the one just used, which comes again 15 tasks later.
+    assert_eq!(uploads_in_turns(t, false)?, 16 + 80 / 15);
+    Ok(())
+}
+
+fn behind_a_backlog_the_victim_is_among_those_needed_later(t: &Target) -> Result<()> {
+    // With k kernels queued, the best free copy comes again in 15 - k tasks, which must exceed k.
+    let uploads = uploads_in_turns(t, true)?;
+    assert!(uploads <= 16 + 80 / 8, "{uploads}");
     Ok(())
 }
 

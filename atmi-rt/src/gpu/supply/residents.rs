@@ -39,7 +39,8 @@ pub struct Residents {
 pub enum Claim {
     /// Those that are needed well after it, since the GPU has other work meanwhile.
     Modest,
-    /// Those that are needed after it.
+    /// Those that are needed after it, and not much sooner than the better victims that queued
+    /// kernels are about to give up.
     Due,
     /// All but its own, since nothing else can go on.
     Pressing,
@@ -123,7 +124,8 @@ impl Residents {
     ) -> Result<Room> {
         let blocks = (gpu.limit / 64 / bytes.max(1)).clamp(1, MOST_EVICTED);
         let to_free = short.max((blocks - 1) * bytes + 1);
-        let goals = [to_free, bytes.saturating_mul(CLEANED_AHEAD.max(blocks)).min(gpu.limit / 8)];
+        let to_clean = bytes.saturating_mul(CLEANED_AHEAD.max(blocks)).min(gpu.limit / 8);
+        let goals = [bytes, to_free, to_clean];
         let mut unseen = self.all.len();
         loop {
             let count = if claim == Claim::Total { unseen } else { unseen.min(SAMPLE) };
@@ -163,22 +165,25 @@ impl Residents {
     }
 }
 
-/// Frees the first goal's bytes, and cleans the second's beyond that. Removes the copies that are
-/// gone, and also gives how many of the rest, from the first, are about to follow them.
+/// For a block of `bytes`, frees some and cleans some more. Removes the copies that are gone, and
+/// also gives how many of the rest, from the first, are about to follow them.
 fn evict_from(
     engine: &Engine,
     sample: &mut Vec<Candidate>,
     (task, claim): (Id, Claim),
-    [to_free, to_clean]: [usize; 2],
+    [bytes, to_free, to_clean]: [usize; 3],
 ) -> Result<(Room, usize)> {
     // The GPU has got about this far. What it needs within twice the way to the task is no better.
     let front = sample.iter().map(|it| it.standing.queued_user.unwrap_or(it.next_use)).min();
-    let horizon =
-        task + if claim == Claim::Modest { task.saturating_sub(front.unwrap_or(task)) } else { 0 };
+    let horizon = task + task.saturating_sub(front.unwrap_or(task));
     let (mut room, mut counted, mut kept, mut at) = (Room::None, 0, 0, 0);
+    // The bytes of better victims that are in use. Behind a backlog, the first copy that kernels
+    // give up is the least recently used, which a loop needs next.
+    let mut busy = 0;
     while let Some(Candidate { replicas, site, standing, next_use }) = sample.get(at) {
         let is_victim = match claim {
-            Claim::Modest | Claim::Due => *next_use > horizon,
+            Claim::Modest => *next_use > horizon,
+            Claim::Due => *next_use > task + (busy / standing.area.len().max(bytes)) as Id,
             Claim::Pressing => standing.last_user != task,
             Claim::Total => true,
         };
@@ -192,6 +197,8 @@ fn evict_from(
         }
         at += 1;
         if !is_victim || standing.queued_user.is_some() {
+            let is_busy = standing.queued_user.is_some() && !standing.is_lent;
+            busy += if is_busy { standing.area.len() } else { 0 };
             continue;
         }
         counted += standing.area.len();
