@@ -1,30 +1,11 @@
 //! What the examples for clusters share.
 
-use atmi::{Place, Result, Runtime};
+use super::place::Where;
+use atmi::{Place, Result};
 use atmi_mpi::{Cluster, Layout};
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Where {
-    /// Wherever each task would finish first
-    Any,
-    /// On the rank's CPU cores
-    Cpu,
-    /// On the rank's first GPU
-    Gpu,
-    /// On a simulated GPU, which has memory of its own and needs no hardware
-    Simulated,
-}
-
-impl Where {
-    pub fn start(self) -> Result<(Cluster, Place)> {
-        let (runtime, place) = match self {
-            Where::Any => (Runtime::builder(), Place::Any),
-            Where::Cpu => (Runtime::builder(), Place::Cpu),
-            Where::Gpu => (Runtime::builder(), Place::Gpu(0)),
-            Where::Simulated => (Runtime::builder().simulated_gpus(1, 16 << 30), Place::Gpu(0)),
-        };
-        Ok((Cluster::builder().runtime(runtime).build()?, place))
-    }
+pub fn start(place: Where) -> Result<(Cluster, Place)> {
+    Ok((Cluster::builder().runtime(place.builder()).build()?, place.into()))
 }
 
 /// Rank 0 prints a line for each rank.

@@ -1,12 +1,14 @@
 //! The Cholesky factorisation of `atmi-blas`, unchanged, on tiles that are spread over MPI ranks.
 
+#[path = "../place.rs"]
+mod place;
 mod problem;
 #[path = "../ranks.rs"]
 mod ranks;
 
 use clap::{Parser, builder::RangedU64ValueParser as InRange};
+use place::Where;
 use problem::Problem;
-use ranks::Where;
 use std::time::Instant;
 
 /// Factorises a matrix on all ranks, and checks the factor. Start it with `mpirun -n 4`.
@@ -25,7 +27,7 @@ struct Options {
 
 fn main() -> anyhow::Result<()> {
     let Options { size, tile, place } = Options::parse();
-    let (rt, place) = place.start()?;
+    let (rt, place) = ranks::start(place)?;
     let problem = Problem::new(&rt, size, tile)?;
 
     let start = Instant::now();

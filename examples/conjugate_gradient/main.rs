@@ -3,14 +3,17 @@
 mod iteration;
 mod market;
 mod matrix;
+#[path = "../place.rs"]
+mod place;
 mod solver;
 #[cfg(test)]
 mod tests;
 
 use anyhow::{Context, ensure};
-use atmi::{Place, Runtime};
-use clap::{Parser, ValueEnum, builder::RangedU64ValueParser as InRange};
+use atmi::Place;
+use clap::{Parser, builder::RangedU64ValueParser as InRange};
 use matrix::Sparse;
+use place::Where;
 use solver::{Progress, Solver, TOLERANCE};
 use std::{io::Write, path::PathBuf, time::Instant};
 
@@ -34,18 +37,6 @@ struct Options {
     place: Where,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Where {
-    /// Wherever the loop would finish first
-    Any,
-    /// On the CPU cores
-    Cpu,
-    /// On the first GPU
-    Gpu,
-    /// On a simulated GPU, which has memory of its own and needs no hardware
-    Simulated,
-}
-
 fn main() -> anyhow::Result<()> {
     run(Options::parse(), &mut std::io::stdout())
 }
@@ -59,15 +50,8 @@ fn run(options: Options, out: &mut impl Write) -> anyhow::Result<()> {
     let b = matrix.right_hand_side();
     writeln!(out, "{} rows and {} entries", b.len(), matrix.values.len())?;
 
-    let rt = match place {
-        Where::Simulated => Runtime::builder().simulated_gpus(1, 16 << 30).build()?,
-        _ => Runtime::new()?,
-    };
-    let group = match place {
-        Where::Any => None,
-        Where::Cpu => Some(rt.task_group(Place::Cpu)),
-        Where::Gpu | Where::Simulated => Some(rt.task_group(Place::Gpu(0))),
-    };
+    let rt = place.builder().build()?;
+    let group = (Place::from(place) != Place::Any).then(|| rt.task_group(place.into()));
     let solver = Solver::new(group.as_deref().unwrap_or(&rt), matrix.clone(), b.clone());
     let start = Instant::now();
     let Progress { iterations, residual } =

@@ -1,29 +1,25 @@
 //! Heat spreading over a plate. The kernel is in `physics.rs`, and the tasks are in `plate.rs`.
 
-mod extent;
+mod job;
 mod physics;
 mod picture;
 mod plate;
 
-use anyhow::{Context, ensure};
 use atmi::{Place, Runtime};
 use clap::{Parser, ValueEnum};
-use extent::Extent;
 use indicatif::ProgressBar;
+use job::Job;
 use plate::{Plate, cpu_strips};
-use std::{path::PathBuf, time::Instant};
+use std::time::Instant;
 
 /// Simulates heat spreading over a plate, checks the result and draws it.
 #[derive(Parser)]
 struct Options {
     #[command(flatten)]
-    extent: Extent,
+    job: Job,
     /// Where the tasks run
     #[arg(long, default_value = "any")]
     place: Where,
-    /// The picture to write
-    #[arg(long, default_value = "heat.png")]
-    output: PathBuf,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -41,7 +37,8 @@ enum Where {
 }
 
 fn main() -> anyhow::Result<()> {
-    let Options { extent: Extent { size, steps }, place, output } = Options::parse();
+    let Options { job, place } = Options::parse();
+    let Job { size, steps, .. } = job;
     let rt = match place {
         Where::Simulated => Runtime::builder().simulated_gpus(1, 16 << 30).build()?,
         _ => Runtime::new()?,
@@ -63,14 +60,7 @@ fn main() -> anyhow::Result<()> {
     println!("{:.2} billion cell updates per second", updates / seconds / 1e9);
     print_where_tasks_ran(&rt);
 
-    let cells = plate.cells().read()?;
-    ensure!(*cells == physics::serial(size, steps), "the result differs from a serial run");
-    println!("the result equals a serial run");
-
-    picture::write(&output, size, &cells)
-        .with_context(|| format!("cannot write {}", output.display()))?;
-    println!("wrote {}", output.display());
-    Ok(())
+    job.check_and_draw(&plate.cells().read()?)
 }
 
 /// Returns the seconds that it took.

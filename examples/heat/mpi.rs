@@ -1,40 +1,39 @@
 //! The `heat` example on MPI ranks. The kernel and the time loop are the same; only the two copies
 //! of the plate are made otherwise, and the rows between ranks become messages.
 
-mod extent;
+mod job;
 mod physics;
 mod picture;
+#[path = "../place.rs"]
+mod place;
 #[expect(dead_code, reason = "a plate on one machine is not made here")]
 mod plate;
 #[path = "../ranks.rs"]
 mod ranks;
 
-use anyhow::{Context, ensure};
 use atmi::Place;
 use atmi_mpi::Layout;
 use clap::Parser;
-use extent::Extent;
+use job::Job;
+use place::Where;
 use plate::{Plate, cpu_strips, first_row};
-use ranks::Where;
-use std::{path::PathBuf, time::Instant};
+use std::time::Instant;
 
 /// Simulates heat spreading over a plate on all ranks, checks the result and draws it. Start it
 /// with `mpirun -n 4`.
 #[derive(Parser)]
 struct Options {
     #[command(flatten)]
-    extent: Extent,
+    job: Job,
     /// Where each rank's tasks run
     #[arg(long, default_value = "any")]
     place: Where,
-    /// The picture that rank 0 writes
-    #[arg(long, default_value = "heat.png")]
-    output: PathBuf,
 }
 
 fn main() -> anyhow::Result<()> {
-    let Options { extent: Extent { size, steps }, place, output } = Options::parse();
-    let (rt, place) = place.start()?;
+    let Options { job, place } = Options::parse();
+    let Job { size, steps, .. } = job;
+    let (rt, place) = ranks::start(place)?;
 
     // Each rank owns the rows of its strips, and the first and the last own the plate's edges.
     let each = if place == Place::Gpu(0) { 1 } else { cpu_strips(size) };
@@ -58,11 +57,7 @@ fn main() -> anyhow::Result<()> {
 
     if let Some(cells) = rt.gather(plate.cells(), 0)? {
         println!("{size} x {size} cells, {steps} steps: {rate:.2} billion cell updates per second");
-        ensure!(*cells == physics::serial(size, steps), "the result differs from a serial run");
-        println!("the result equals a serial run");
-        picture::write(&output, size, &cells)
-            .with_context(|| format!("cannot write {}", output.display()))?;
-        println!("wrote {}", output.display());
+        job.check_and_draw(&cells)?;
     }
     Ok(())
 }

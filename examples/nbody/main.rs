@@ -3,11 +3,14 @@
 mod galaxies;
 mod physics;
 mod picture;
+#[path = "../place.rs"]
+mod place;
 
 use anyhow::{Context, ensure};
 use atmi::{Buffer, Place, Runtime};
-use clap::{Parser, ValueEnum, builder::RangedU64ValueParser as InRange};
+use clap::{Parser, builder::RangedU64ValueParser as InRange};
 use physics::{Body, SOFTENING, Vector, drift, kick, momentum};
+use place::Where;
 use std::{path::PathBuf, time::Instant};
 
 const STEP: f32 = 0.01;
@@ -29,26 +32,9 @@ struct Options {
     output: PathBuf,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Where {
-    /// Wherever each task would finish first
-    Any,
-    /// On the CPU cores
-    Cpu,
-    /// On the first GPU
-    Gpu,
-    /// On a simulated GPU, which has memory of its own and needs no hardware
-    Simulated,
-}
-
 fn main() -> anyhow::Result<()> {
     let Options { bodies: count, steps, place, output } = Options::parse();
-    let (rt, place) = match place {
-        Where::Any => (Runtime::new()?, Place::Any),
-        Where::Cpu => (Runtime::new()?, Place::Cpu),
-        Where::Gpu => (Runtime::new()?, Place::Gpu(0)),
-        Where::Simulated => (Runtime::builder().simulated_gpus(1, 1 << 30).build()?, Place::Gpu(0)),
-    };
+    let (rt, place) = (place.builder().build()?, Place::from(place));
     let (bodies, velocities) = galaxies::make(count);
     let (bodies, velocities) = (rt.buffer(bodies), rt.buffer(velocities));
     let (before, after) = (rt.buffer(vec![[0.0; 3]]), rt.buffer(vec![[0.0; 3]]));

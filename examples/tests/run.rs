@@ -22,19 +22,23 @@ fn assert_says(text: &str, part: &str) {
     assert!(text.contains(part), "`{part}` is not in:\n{text}");
 }
 
-/// Checks the picture, and returns what was printed. The size is no multiple of a GPU's group.
-fn heat(place: &str) -> String {
+/// What an example prints, and the bytes of its square picture.
+fn draw(example: &str, arguments: &[&str], side: u32) -> (String, Vec<u8>) {
     let folder = tempfile::tempdir().unwrap();
-    let picture = folder.path().join("a plate.png");
-    let arguments = ["--size", "203", "--steps", "30", "--place", place, "--output"];
-    let text = printed(cargo_run("heat").args(arguments).arg(&picture));
-    assert_says(&text, "the result equals a serial run");
-
+    let picture = folder.path().join("a picture.png");
+    let text = printed(cargo_run(example).args(arguments).arg("--output").arg(&picture));
     let mut png =
         png::Decoder::new(BufReader::new(File::open(picture).unwrap())).read_info().unwrap();
-    assert_eq!(png.info().size(), (203, 203));
-    let mut shades = vec![0; 203 * 203];
-    png.next_frame(&mut shades).unwrap();
+    assert_eq!(png.info().size(), (side, side));
+    let mut bytes = vec![0; png.output_buffer_size().unwrap()];
+    png.next_frame(&mut bytes).unwrap();
+    (text, bytes)
+}
+
+/// Checks the picture, and returns what was printed. The size is no multiple of a GPU's group.
+fn heat(place: &str) -> String {
+    let (text, shades) = draw("heat", &["--size", "203", "--steps", "30", "--place", place], 203);
+    assert_says(&text, "the result equals a serial run");
     assert!(shades[..203].iter().all(|&shade| shade == 0), "the edge stays cold");
     assert!(shades.iter().any(|&shade| shade > 250), "the largest disc is still hot");
     assert!(shades.iter().any(|shade| (100..150).contains(shade)), "heat has spread");
@@ -77,16 +81,8 @@ fn heat_refuses_a_plate_that_is_too_large() {
 
 /// Checks the picture, and returns what was printed. The last group and tile are partial.
 fn nbody(place: &str) -> String {
-    let folder = tempfile::tempdir().unwrap();
-    let picture = folder.path().join("two galaxies.png");
-    let arguments = ["--bodies", "301", "--steps", "5", "--place", place, "--output"];
-    let text = printed(cargo_run("nbody").args(arguments).arg(&picture));
+    let (text, bytes) = draw("nbody", &["--bodies", "301", "--steps", "5", "--place", place], 800);
     assert_says(&text, "momentum is conserved, and gravity agrees with a plain loop");
-
-    let mut png =
-        png::Decoder::new(BufReader::new(File::open(picture).unwrap())).read_info().unwrap();
-    let mut bytes = vec![0; 800 * 800 * 3];
-    png.next_frame(&mut bytes).unwrap();
     let (upper, lower) = bytes.as_chunks::<3>().0.split_at(800 * 400);
     let blue = |pixels: &[[u8; 3]]| pixels.iter().filter(|[red, _, blue]| blue > red).count();
     let orange = |pixels: &[[u8; 3]]| pixels.iter().filter(|[red, _, blue]| red > blue).count();
