@@ -1,7 +1,7 @@
 //! A matrix or a volume that a body writes.
 
 use core::marker::PhantomData;
-use core::ops::{Deref, Index, IndexMut, RangeBounds};
+use core::ops::{IndexMut, RangeBounds};
 
 use super::{Order, RawStrided, Shape, StridedRef};
 
@@ -207,25 +207,7 @@ impl<'a, T> VolumeMut<'a, T> {
     }
 }
 
-impl<T, const N: usize> Deref for StridedMut<'_, T, N> {
-    type Target = Shape<N>;
-
-    #[inline(always)]
-    fn deref(&self) -> &Shape<N> {
-        &self.raw.shape
-    }
-}
-
-impl<T, I: Into<[usize; N]>, const N: usize> Index<I> for StridedMut<'_, T, N> {
-    type Output = T;
-
-    #[inline(always)]
-    #[track_caller]
-    fn index(&self, index: I) -> &T {
-        // SAFETY: it is one of the elements.
-        unsafe { &*self.raw.at(index.into()) }
-    }
-}
+super::impl_shape_and_index!(StridedMut);
 
 impl<T, I: Into<[usize; N]>, const N: usize> IndexMut<I> for StridedMut<'_, T, N> {
     #[inline(always)]

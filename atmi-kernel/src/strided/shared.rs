@@ -1,7 +1,7 @@
 //! A matrix or a volume that a body reads.
 
 use core::marker::PhantomData;
-use core::ops::{Deref, Index, RangeBounds};
+use core::ops::RangeBounds;
 
 use super::{Order, RawStrided, Shape};
 
@@ -140,25 +140,7 @@ impl<'a, T> VolumeRef<'a, T> {
     }
 }
 
-impl<T, const N: usize> Deref for StridedRef<'_, T, N> {
-    type Target = Shape<N>;
-
-    #[inline(always)]
-    fn deref(&self) -> &Shape<N> {
-        &self.raw.shape
-    }
-}
-
-impl<T, I: Into<[usize; N]>, const N: usize> Index<I> for StridedRef<'_, T, N> {
-    type Output = T;
-
-    #[inline(always)]
-    #[track_caller]
-    fn index(&self, index: I) -> &T {
-        // SAFETY: it is one of the elements.
-        unsafe { &*self.raw.at(index.into()) }
-    }
-}
+super::impl_shape_and_index!(StridedRef);
 
 impl<T: core::fmt::Debug, const N: usize> core::fmt::Debug for StridedRef<'_, T, N> {
     fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {

@@ -2,11 +2,12 @@
 
 use crate::order::journal::Stamp;
 use atmi::{Error, ErrorKind};
-use bytemuck::{Pod, Zeroable};
+use bytemuck::{Contiguous, Pod, Zeroable};
 use smallvec::SmallVec;
 use std::ops::Range;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Contiguous)]
+#[repr(u32)]
 pub enum Kind {
     /// Elements of a buffer, or with no elements, the outcome of a task or of a meeting.
     Data,
@@ -17,28 +18,6 @@ pub enum Kind {
     /// The last packet to a peer.
     Farewell,
 }
-
-const KINDS: [Kind; 6] =
-    [Kind::Data, Kind::Question, Kind::Answer, Kind::Journal, Kind::Stop, Kind::Farewell];
-
-/// The kinds of error that keep their kind on the way. The first stands for any other.
-const ERRORS: [ErrorKind; 12] = {
-    use ErrorKind::*;
-    [
-        Failed,
-        Setting,
-        Invalid,
-        Panicked,
-        Mismatch,
-        Cancelled,
-        Deadlock,
-        OutOfMemory,
-        Device,
-        DeviceLost,
-        System,
-        Diverged,
-    ]
-};
 
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
@@ -58,7 +37,7 @@ impl Header {
     }
 
     pub fn kind(&self) -> Kind {
-        KINDS[self.kind as usize]
+        Kind::from_integer(self.kind).expect("`of` wrote it")
     }
 }
 
@@ -66,7 +45,7 @@ impl Header {
 pub struct Packet(pub SmallVec<[u8; 120]>);
 
 /// A failure and the elements that it has poisoned: their range, its kind, its rank and its text.
-type Poison = (usize, usize, usize, usize, String);
+type Poison = (usize, usize, u8, usize, String);
 
 impl Packet {
     #[inline]
@@ -104,8 +83,7 @@ impl Packet {
     pub fn with_failures(mut self, rank: usize, failures: &[(Range<usize>, Error)]) -> Packet {
         if !failures.is_empty() {
             let poison = |(Range { start, end }, error): &(Range<usize>, Error)| -> Poison {
-                let kind = ERRORS.iter().position(|&kind| kind == error.kind()).unwrap_or(0);
-                let text = error.to_string();
+                let (kind, text) = (error.kind().into_integer(), error.to_string());
                 match error.rank() {
                     Some(origin) => (*start, *end, kind, origin, text),
                     None => (*start, *end, kind, rank, format!("on rank {rank}, {text}")),
@@ -128,7 +106,8 @@ impl Packet {
         let all: Vec<Poison> =
             serde_json::from_slice(self.tail()).expect("`with_failures` wrote it");
         let error = |(start, end, kind, rank, text): Poison| {
-            (start..end, atmi::ranks::error_from(rank, ERRORS[kind], text))
+            let kind = ErrorKind::from_integer(kind).expect("`with_failures` wrote it");
+            (start..end, atmi::ranks::error_from(rank, kind, text))
         };
         all.into_iter().map(error).collect()
     }
