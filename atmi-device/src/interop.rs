@@ -2,7 +2,8 @@
 
 use crate::{Address, Result, Signal};
 
-/// A device that other libraries in the process use too. A stream is a `CUstream`.
+/// A device that other libraries in the process use too. A stream is a `CUstream`. One that is
+/// being captured into a graph can neither signal nor wait.
 pub trait Interop {
     /// Queues a signal on any stream of this device.
     ///

@@ -27,7 +27,7 @@ functions!(Api {
 
 /// For `f32` and for `f64`.
 static APIS: LazyLock<Result<[Api; 2], String>> = LazyLock::new(|| {
-    let library = atmi::cuda::Library::load("cublas", &[13, 12, 11])?;
+    let library = atmi::cuda::Library::load_supported("cublas", &[(13, 13), (12, 12), (11, 11)])?;
     // SAFETY: `cublas_api.h` declares them so.
     unsafe { Ok([Api::bind(library, "S")?, Api::bind(library, "D")?]) }
 });

@@ -22,7 +22,7 @@ functions!(Api {
 
 /// For `f32` and for `f64`.
 static APIS: LazyLock<Result<[Api; 2], String>> = LazyLock::new(|| {
-    let library = atmi::cuda::Library::load("cusolver", &[12, 11])?;
+    let library = atmi::cuda::Library::load_supported("cusolver", &[(12, 13), (11, 11)])?;
     // SAFETY: `cusolverDn.h` declares them so.
     unsafe { Ok([Api::bind(library, "S")?, Api::bind(library, "D")?]) }
 });

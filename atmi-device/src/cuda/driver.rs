@@ -64,6 +64,11 @@ impl Driver {
         }
     }
 
+    /// The major number of the newest CUDA release that it supports.
+    pub fn release(&self) -> u32 {
+        self.version.0 / 1000
+    }
+
     /// All devices, by ordinal. There is at least one.
     pub fn devices(&self) -> Result<Vec<Properties>, String> {
         let mut count = 0;
@@ -128,6 +133,11 @@ impl Driver {
     fn check(&self, status: Status) -> Result<(), String> {
         match status {
             sys::SUCCESS => Ok(()),
+            // The stub cannot explain its own status.
+            sys::STUB_LIBRARY => Err(format!(
+                "{} is the CUDA toolkit's stub; take its `stubs` folder off the library path",
+                sys::LIBRARY
+            )),
             _ => Err(format!("the NVIDIA driver cannot start: {}", self.explain(status))),
         }
     }

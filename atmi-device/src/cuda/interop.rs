@@ -11,14 +11,12 @@ use std::ffi::{c_int, c_uint, c_void};
 impl Interop for Cuda {
     unsafe fn signal_on(&self, stream: usize) -> Result<Signal> {
         // SAFETY: The caller's promise.
-        unsafe { self.record(Handle(stream), false) }
+        unsafe { self.record(self.uncaptured(stream)?, false) }
     }
 
     unsafe fn wait_on(&self, stream: usize, signal: Signal) -> Result<()> {
-        let cuda = self.context.enter()?;
-        // SAFETY: The stream is live, and events are never destroyed.
-        let status = unsafe { (cuda.api.cuStreamWaitEvent)(Handle(stream), event(signal), 0) };
-        cuda.check("wait for an event", status)
+        // SAFETY: The caller's promise.
+        unsafe { self.hold_back(self.uncaptured(stream)?, signal) }
     }
 
     unsafe fn copy_on(
@@ -74,6 +72,37 @@ impl Interop for Cuda {
 }
 
 impl Cuda {
+    /// Refuses a stream that is being captured into a graph. Its events are never reached, and a
+    /// queue that waited for one would be drawn into the capture.
+    ///
+    /// # Safety
+    ///
+    /// `stream` is live.
+    unsafe fn uncaptured(&self, stream: usize) -> Result<Handle> {
+        let (cuda, mut capture) = (self.context.enter()?, sys::CAPTURE_STATUS_NONE);
+        // SAFETY: The stream is live, and one integer is written.
+        let status = unsafe { (cuda.api.cuStreamIsCapturing)(Handle(stream), &mut capture) };
+        cuda.check("use the stream", status)?;
+        if capture != sys::CAPTURE_STATUS_NONE {
+            let why = "the stream is being captured into a graph; end the capture first";
+            return Err(DeviceError::Refused(why.into()));
+        }
+        Ok(Handle(stream))
+    }
+
+    /// Makes a stream wait for a signal.
+    ///
+    /// # Safety
+    ///
+    /// `stream` is live.
+    #[inline]
+    pub(super) unsafe fn hold_back(&self, stream: Handle, signal: Signal) -> Result<()> {
+        let cuda = self.context.enter()?;
+        // SAFETY: The stream is live, and events are never destroyed.
+        let status = unsafe { (cuda.api.cuStreamWaitEvent)(stream, event(signal), 0) };
+        cuda.check("wait for an event", status)
+    }
+
     /// Queues a signal.
     ///
     /// # Safety

@@ -35,6 +35,13 @@ use std::{
 };
 use stream::Stream;
 
+static DRIVER: LazyLock<std::result::Result<Driver, String>> = LazyLock::new(Driver::load);
+
+/// The newest CUDA release that the driver supports, such as 12, if there is a driver that works.
+pub fn release() -> Option<u32> {
+    DRIVER.as_ref().ok().map(Driver::release)
+}
+
 /// The NVIDIA GPUs, in the order of CUDA's own ordinals. None of them is started yet.
 ///
 /// The first call loads the driver. Every call gives the same devices.
@@ -43,7 +50,6 @@ use stream::Stream;
 ///
 /// Says why there is none: the driver is missing, is too old, cannot start, or finds no device.
 pub fn devices() -> std::result::Result<Vec<Arc<dyn Device>>, String> {
-    static DRIVER: LazyLock<std::result::Result<Driver, String>> = LazyLock::new(Driver::load);
     static DEVICES: LazyLock<std::result::Result<Vec<Arc<dyn Device>>, String>> =
         LazyLock::new(|| {
             let driver = DRIVER.as_ref()?;

@@ -8,8 +8,8 @@ use super::{
     sys::{self, Handle},
 };
 use crate::{
-    Address, DeviceError, Direction, Dispatch, Filling, Graph, HostQueue, Interop, Node, Program,
-    Queue, Result, Rows, Signal, device::no_graphs,
+    Address, DeviceError, Direction, Dispatch, Filling, Graph, HostQueue, Node, Program, Queue,
+    Result, Rows, Signal, device::no_graphs,
 };
 use std::{any::Any, ptr, sync::Arc};
 
@@ -137,7 +137,7 @@ unsafe impl Queue for Stream {
 
     unsafe fn wait(&mut self, signal: Signal) -> Result<()> {
         // SAFETY: The stream is live, and the rest is the caller's promise.
-        unsafe { self.device.wait_on(self.handle.0, signal) }
+        unsafe { self.device.hold_back(self.handle, signal) }
     }
 }
 

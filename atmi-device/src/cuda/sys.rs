@@ -25,6 +25,7 @@ impl Handle {
 
 pub const SUCCESS: Status = 0;
 pub const OUT_OF_MEMORY: Status = 2;
+pub const STUB_LIBRARY: Status = 34;
 pub const NO_DEVICE: Status = 100;
 pub const NOT_READY: Status = 600;
 pub const PEER_ACCESS_ALREADY_ENABLED: Status = 704;
@@ -57,6 +58,7 @@ pub const FUNCTION_REQUIRED_CLUSTER: [c_int; 3] = [11, 12, 13];
 pub const POINTER_TYPE_ORDINAL_START_AND_SIZE: [c_int; 4] = [2, 9, 11, 12];
 pub const MEMORY_TYPE_DEVICE: c_uint = 2;
 pub const CAPTURE_MODE_RELAXED: c_int = 2;
+pub const CAPTURE_STATUS_NONE: c_int = 0;
 
 pub const JIT_ERROR_LOG_BUFFER: c_int = 5;
 pub const JIT_ERROR_LOG_BUFFER_SIZE_BYTES: c_int = 6;
@@ -213,6 +215,7 @@ functions! {
 
     cuStreamCreate(*mut Handle, c_uint);
     cuStreamDestroy_v2(Handle);
+    cuStreamIsCapturing(Handle, *mut c_int);
     cuStreamWaitEvent(Handle, Handle, c_uint);
     cuLaunchKernel(
         Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle,

@@ -115,7 +115,7 @@ impl Context {
             // Earlier copies have ended by now, so only dead work is cut short.
             copy.after.iter().for_each(|mark| mark.force());
             let start = Instant::now();
-            let halted = || hsa.fault.get().is_some_and(|fault| fault.agent == copy.engine);
+            let halted = || hsa.fault.get().is_some_and(|fault| fault.halted == Some(copy.engine));
             let ended = || copy.done.value() <= 0 || halted();
             poll(|| (ended() || start.elapsed() > COPY_PATIENCE).then_some(()));
             if !ended() {

@@ -13,10 +13,11 @@ const ROCM_LIBRARY: &str = "/opt/rocm/lib/libhsa-runtime64.so.1";
 const NO_DRIVER: &str = "the HSA runtime found no AMD GPU: it needs the amdgpu driver, and access \
                          to /dev/kfd and /dev/dri";
 
-/// A page fault or a GPU reset. ROCr reports only the first, so no GPU can be trusted after it.
+/// A page fault, a GPU reset or another event that ROCr takes for fatal. It reports only the first,
+/// so no GPU can be trusted after that.
 pub struct SystemFault {
-    /// The GPU on which the driver has already stopped all work of this process.
-    pub agent: Agent,
+    /// The GPU on which the driver has already stopped all work of this process, if any.
+    pub halted: Option<Agent>,
     pub text: String,
 }
 
@@ -166,19 +167,21 @@ impl Drop for Session {
 unsafe extern "C" fn on_event(event: *const Event, library: *mut c_void) -> Status {
     // SAFETY: `library` was registered with this handler.
     let library = unsafe { &*library.cast::<Library>() };
-    // SAFETY: ROCr passes a valid event. Every type of event begins with its agent, and the address
-    // is read only from a memory fault.
-    let (agent, cause) = unsafe {
-        let cause = match (*event).event_type {
+    // SAFETY: ROCr passes a valid event. Each of the two known types begins with its agent.
+    let (halted, cause) = unsafe {
+        let agent = || Some((*event).memory_fault.agent);
+        match (*event).event_type {
             HSA_AMD_GPU_MEMORY_FAULT_EVENT => {
-                format!("a page fault at address {:#x}", (*event).memory_fault.virtual_address)
+                let address = (*event).memory_fault.virtual_address;
+                (agent(), format!("a page fault at address {address:#x}"))
             }
-            _ => "a hardware exception".into(),
-        };
-        ((*event).memory_fault.agent, cause)
+            HSA_AMD_GPU_HW_EXCEPTION_EVENT => (agent(), "a hardware exception".into()),
+            // Such as a free that has failed, after which the GPU's copies go on.
+            other => (None, format!("an error of type {other}")),
+        }
     };
     let text = format!("{cause} on an AMD GPU ended the use of AMD GPUs in this process");
-    let _ = library.fault.set(SystemFault { agent, text });
+    let _ = library.fault.set(SystemFault { halted, text });
     // With no user here, the fault is another library's to handle, or ROCr's to report.
     if library.users.load(Ordering::Acquire) > 0 { HSA_STATUS_SUCCESS } else { HSA_STATUS_ERROR }
 }

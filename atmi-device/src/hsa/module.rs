@@ -13,6 +13,9 @@ use std::ffi::CString;
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
 
+const UNKNOWN_FORMAT: &str =
+    "the HSA runtime does not know its format; version 5 needs ROCm 5.2 or later";
+
 /// A code object on one GPU.
 pub struct Loaded {
     /// The next two are null until they have been made.
@@ -54,7 +57,12 @@ impl Loaded {
                 (hsa.hsa_executable_create_alt)(gpu.profile, rounding, null(), executable)
             })?;
             let load = hsa.hsa_executable_load_agent_code_object;
-            hsa.check(what, load(this.executable, gpu.agent, this.reader, null(), null_mut()))?;
+            match load(this.executable, gpu.agent, this.reader, null(), null_mut()) {
+                HSA_STATUS_ERROR_INVALID_CODE_OBJECT => {
+                    return Err(DeviceError::Refused(format!("cannot {what}: {UNKNOWN_FORMAT}")));
+                }
+                status => hsa.check(what, status)?,
+            }
             hsa.check(what, (hsa.hsa_executable_freeze)(this.executable, null()))?;
         }
 

@@ -149,7 +149,15 @@ fn extension_version(hsa: &Session) -> Option<(u16, u16)> {
     Some((major, system_info(hsa, HSA_AMD_SYSTEM_INFO_EXT_VERSION_MINOR).ok()?))
 }
 
+/// Older runtimes tell no version, so this asks for what ROCm 5.0 added. Nothing tells 5.2 from 5.0.
+fn check_release(hsa: &Session, gpu: Agent) -> Result<()> {
+    let too_old = "the HSA runtime is older than ROCm 5; ROCm 5.2 or later is needed";
+    let added = agent_info::<u32>(hsa, gpu, HSA_AMD_AGENT_INFO_COOPERATIVE_COMPUTE_UNIT_COUNT);
+    added.map(drop).map_err(|_| DeviceError::Refused(too_old.into()))
+}
+
 fn gpu(hsa: &Session, agent: Agent, hosts: &[Host]) -> Result<Gpu> {
+    check_release(hsa, agent)?;
     let name = |attribute| Ok(text(agent_info::<Name>(hsa, agent, attribute)?.as_flattened()));
     let processor = name(HSA_AGENT_INFO_NAME)?;
     let lacks = |what| DeviceError::Refused(format!("the AMD GPU {processor} has no {what}"));

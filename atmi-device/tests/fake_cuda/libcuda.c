@@ -14,7 +14,7 @@
 #endif
 
 // What the tests read and set.
-int fake_started, fake_events, fake_query_status;
+int fake_started, fake_events, fake_query_status, fake_capture;
 size_t fake_synchronized;
 
 static _Thread_local size_t contexts[8];
@@ -72,6 +72,7 @@ int cuModuleLoadDataEx(void *module, const char *image, unsigned count, int *opt
 }
 
 int cuStreamCreate(size_t *stream) { *stream = 1; return 0; }
+int cuStreamIsCapturing(void *stream, int *capture) { (void)stream; *capture = fake_capture; return 0; }
 int cuEventCreate(size_t *event) { *event = ++fake_events * 16; return 0; }
 int cuEventRecord(void) { return 0; }
 int cuEventQuery(void) { return fake_query_status; }

@@ -87,6 +87,32 @@ tests! {
         assert_absent("cannot start: fake words (MISMATCH)");
     }
 
+    the_toolkits_stub(fake("INIT_STATUS=34")) {
+        assert_absent("libcuda.so.1 is the CUDA toolkit's stub");
+    }
+
+    the_oldest_driver_needs_no_later_function(fake("VERSION=11000")) {
+        let device = devices().unwrap().remove(0);
+        assert_eq!((&*device.info().driver, device.has_graphs()), ("CUDA 11.0", false));
+        let signal = device.queue(&QueueOptions::default()).unwrap().signal(false).unwrap();
+        // SAFETY: The signal is live.
+        assert!(unsafe { device.reached(signal) }.unwrap());
+    }
+
+    a_stream_that_is_being_captured_is_refused(fake("DEVICES=1")) {
+        let device = devices().unwrap().remove(0);
+        let interop = device.interop().unwrap();
+        // SAFETY: Only this thread uses the fake, which takes any stream.
+        let outcomes = unsafe {
+            let earlier = interop.signal_on(0).unwrap();
+            symbol::<*mut i32>("fake_capture").write(1);
+            [interop.signal_on(0).map(drop), interop.wait_on(0, earlier)]
+        };
+        for error in outcomes.map(Result::unwrap_err) {
+            assert!(matches!(&error, DeviceError::Refused(why) if why.contains("being captured")));
+        }
+    }
+
     a_driver_that_starts_with_no_device(fake("DEVICES=0")) {
         assert_absent("(CUDA 12.4) finds no device");
     }

@@ -65,12 +65,13 @@ impl<T: Pod + Send + Sync> Buffer<T> {
     ///
     /// # Errors
     ///
-    /// If that is no NVIDIA GPU, if it has no room, or if one of those tasks has failed.
+    /// If that is no NVIDIA GPU, if it has no room, if one of those tasks has failed, or if the
+    /// stream is being captured into a graph.
     ///
     /// # Safety
     ///
     /// `stream` is a `CUstream` of that GPU's primary context, or null for the default one. It is
-    /// live until the export is dropped.
+    /// live until the export is dropped, and is not being captured then.
     pub unsafe fn export(&self, gpu: usize, stream: *mut c_void) -> Result<Export<T>> {
         // SAFETY: the caller's promise.
         unsafe { Export::new(self.raw(), Mode::Read, gpu, stream) }

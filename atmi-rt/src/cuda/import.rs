@@ -38,7 +38,8 @@ impl Runtime {
     ///
     /// # Errors
     ///
-    /// If that is no NVIDIA GPU, or the elements are not aligned or do not lie in its memory.
+    /// If that is no NVIDIA GPU, if the elements are not aligned or do not lie in its memory, or
+    /// if the stream is being captured into a graph.
     ///
     /// # Safety
     ///

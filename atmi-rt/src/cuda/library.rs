@@ -1,8 +1,10 @@
 //! Finding NVIDIA's libraries at run time.
 
+#[cfg(feature = "cuda")]
+use atmi_device::cuda::release as driver_release;
 use std::path::{Path, PathBuf};
 #[cfg(not(feature = "cuda"))]
-use without_cuda as libloading;
+use without_cuda::{self as libloading, driver_release};
 
 /// Variables that may name a CUDA toolkit's folder.
 const VARIABLES: [&str; 2] = ["CUDA_HOME", "CUDA_PATH"];
@@ -19,6 +21,23 @@ impl Library {
     ///
     /// The error says why not, and what to do. The library is trusted, as a linked one is.
     pub fn load(name: &str, versions: &[u32]) -> Result<Library, String> {
+        Self::find(name, || search(name, versions))
+    }
+
+    /// Like [`load`](Self::load), but passes over the versions that the driver is too old for.
+    /// Each comes with the CUDA release that it needs, as in `&[(12, 13), (11, 11)]` for cuSOLVER.
+    pub fn load_supported(name: &str, versions: &[(u32, u32)]) -> Result<Library, String> {
+        Self::find(name, || {
+            let Some(release) = driver_release() else {
+                return search(name, &Vec::from_iter(versions.iter().map(|it| it.0)));
+            };
+            let supported = versions.iter().filter(|&&(_, needed)| needed <= release);
+            search(name, &Vec::from_iter(supported.map(|it| it.0)))
+                .map_err(|error| format!("{error}, with a driver for CUDA {release}"))
+        })
+    }
+
+    fn find(name: &str, search: impl FnOnce() -> Result<Library, String>) -> Result<Self, String> {
         let variable = format!("ATMI_{}_LIBRARY", name.to_uppercase());
         match crate::runtime::variables::path(&variable) {
             _ if !cfg!(feature = "cuda") => Err("atmi was built without its feature `cuda`".into()),
@@ -26,7 +45,7 @@ impl Library {
                 Err(format!("{variable} is `none`"))
             }
             Some(file) => open(&file).map_err(|error| format!("{variable} is wrong: {error}")),
-            None => search(name, versions).map_err(|error| {
+            None => search().map_err(|error| {
                 format!("{error}; install the CUDA toolkit, or name the library in {variable}")
             }),
         }
@@ -44,6 +63,9 @@ impl Library {
 }
 
 fn search(name: &str, versions: &[u32]) -> Result<Library, String> {
+    if versions.is_empty() {
+        return Err(format!("no version of lib{name}.so will do"));
+    }
     let named = VARIABLES.iter().filter_map(std::env::var_os).map(PathBuf::from);
     let toolkits = named.filter(|path| path.is_absolute()).chain(TOOLKITS.map(PathBuf::from));
     let folders = toolkits.flat_map(|toolkit| ["lib64", "lib"].map(|lib| toolkit.join(lib)));
@@ -72,6 +94,10 @@ fn open(path: &Path) -> Result<Library, String> {
 /// Stands in for `libloading`, which a program for the CPU alone need not compile.
 #[cfg(not(feature = "cuda"))]
 mod without_cuda {
+    pub fn driver_release() -> Option<u32> {
+        None
+    }
+
     #[derive(Debug)]
     pub enum Library {}
 

@@ -28,7 +28,7 @@ struct Api {
 }
 
 static API: LazyLock<Result<Api, String>> = LazyLock::new(|| {
-    let library = Library::load("nvrtc", &[13, 12])?;
+    let library = Library::load_supported("nvrtc", &[(13, 13), (12, 12)])?;
     // SAFETY: the types are those of `nvrtc.h`.
     unsafe {
         Ok(Api {

@@ -127,7 +127,7 @@ impl State {
     pub fn hsa_system_get_info(&mut self, attribute: u32, value: Out) -> Outcome {
         match (attribute, self.machine.rocr) {
             (HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY, _) => value.put(TICKS_PER_SECOND),
-            (_, Rocr::V5_2) => UNKNOWN,
+            (_, rocr) if rocr <= Rocr::V5_2 => UNKNOWN,
             (HSA_AMD_SYSTEM_INFO_EXT_VERSION_MAJOR, _) => value.put(1u16),
             (HSA_AMD_SYSTEM_INFO_EXT_VERSION_MINOR, Rocr::V6_3) => value.put(6u16),
             (HSA_AMD_SYSTEM_INFO_EXT_VERSION_MINOR, Rocr::V7) => value.put(11u16),
@@ -159,6 +159,9 @@ impl State {
             HSA_AGENT_INFO_GRID_MAX_DIM => value.put(self.max_grid()),
             HSA_AGENT_INFO_QUEUE_MAX_SIZE => value.put(1u32 << 17),
             HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT => value.put(self.machine.compute_units),
+            HSA_AMD_AGENT_INFO_COOPERATIVE_COMPUTE_UNIT_COUNT if self.machine.rocr > Rocr::V4_5 => {
+                value.put(self.machine.compute_units)
+            }
             HSA_AMD_AGENT_INFO_NEAREST_CPU if self.machine.rocr > Rocr::V5_2 => {
                 let kinds = [Kind::Cpu, Kind::CpuWithoutMemory];
                 value.put(self.agents.handle(kinds[self.random.usize(..kinds.len())]))

@@ -143,15 +143,21 @@ impl State {
         if self.halted.len() > 1 {
             return Ok(());
         }
+        let handled = self.raise(HSA_AMD_GPU_MEMORY_FAULT_EVENT, gpu, virtual_address);
+        demand!(handled, Lifetime, "no handler takes a page fault, so ROCr would abort");
+        Ok(())
+    }
+
+    /// Tells each handler of an event. True if one of them takes it.
+    pub fn raise(&self, event_type: u32, gpu: usize, virtual_address: u64) -> bool {
         let agent = self.agents.handle(Kind::Gpu(gpu));
         let memory_fault = MemoryFault { agent, virtual_address, fault_reason_mask: 1 };
-        let event = Event { event_type: HSA_AMD_GPU_MEMORY_FAULT_EVENT, memory_fault };
+        let event = Event { event_type, memory_fault };
         let mut handled = false;
         for &(handler, data) in &self.live.event_handlers {
             // SAFETY: the data was registered with its handler.
             handled |= unsafe { handler(&event, data) } == HSA_STATUS_SUCCESS;
         }
-        demand!(handled, Lifetime, "no handler takes a page fault, so ROCr would abort");
-        Ok(())
+        handled
     }
 }

@@ -69,7 +69,10 @@ impl State {
 
     fn check_target(&self, gpu: usize, object: &CodeObject) -> Outcome {
         let (target, version, own) = (&object.target, object.version, self.machine.gpus[gpu]);
-        let newest = if self.machine.rocr == Rocr::V5_2 { 5 } else { 6 };
+        if self.machine.rocr < Rocr::V5_2 && version > 4 {
+            return Err(crate::rule::Failure::Answer(HSA_STATUS_ERROR_INVALID_CODE_OBJECT));
+        }
+        let newest = if self.machine.rocr <= Rocr::V5_2 { 5 } else { 6 };
         demand!(version <= newest, CodeObject, "this runtime does not load version {version}");
         let mut parts = target.trim_start_matches(TARGET_PREFIX).split(':');
         let processor = parts.next();

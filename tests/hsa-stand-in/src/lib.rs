@@ -58,6 +58,10 @@ const PATIENCE: Duration = Duration::from_secs(2);
 /// The release of ROCr to pose as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rocr {
+    /// Lacks a query that 5.0 added.
+    V4_5,
+    /// Answers as 5.2 does, but loads only version 4.
+    V5_0,
     /// Loads code objects up to version 5, and lacks the newer queries.
     V5_2,
     /// Loads version 6, but not for generic processors.
@@ -162,6 +166,12 @@ impl StandIn {
     /// Arms a fault.
     pub fn inject(&self, fault: Fault) {
         self.shared.lock().faults.push(fault);
+    }
+
+    /// Reports that memory of the first GPU could not be freed, which stops no work.
+    pub fn report_memory_error(&self) {
+        const MEMORY_ERROR_EVENT: u32 = 2;
+        assert!(self.shared.lock().raise(MEMORY_ERROR_EVENT, 0, 0), "ROCr would abort");
     }
 
     /// Freezes all queued work.

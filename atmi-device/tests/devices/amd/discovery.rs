@@ -60,6 +60,18 @@ fn each_reason_for_having_no_gpu_is_told() {
 }
 
 #[test]
+fn a_runtime_that_is_too_old_says_which_is_needed() {
+    let ancient = StandIn::new(Machine { rocr: Rocr::V4_5, ..Machine::default() });
+    assert_absent(Some(ancient.path()), "older than ROCm 5; ROCm 5.2 or later is needed");
+
+    let old = StandIn::new(Machine { rocr: Rocr::V5_0, ..Machine::default() });
+    let device = hsa::devices(Some(old.path())).unwrap().remove(0);
+    let flags = ["-DVERSION=5", "-mcode-object-version=5"];
+    let why = refusal(load(&device, image(Language::OpenCl, OPENCL, "gfx942", &flags)));
+    assert!(why.contains("version 5 needs ROCm 5.2"), "{why}");
+}
+
+#[test]
 fn the_facts_do_not_depend_on_the_order_of_agents_and_pools() {
     for (seed, rocr) in (0..12).zip([Rocr::V5_2, Rocr::V6_3, Rocr::V7].into_iter().cycle()) {
         let gpus = vec!["gfx942:sramecc+:xnack-", "gfx1100"];

@@ -89,6 +89,23 @@ fn a_page_fault_loses_every_gpu_of_the_process() {
 }
 
 #[test]
+fn an_error_that_halts_no_gpu_is_reported_only_after_its_copies() {
+    let amd = Amd::stand_in();
+    let (value, memory, mut lane) = (amd.pinned(&[1]), amd.memory(1), amd.lane());
+    let hold = amd.library().hold();
+    lane.copy(memory.address, value.address(), 1, Upload).unwrap();
+    amd.library().report_memory_error();
+    std::thread::scope(|threads| {
+        threads.spawn(|| {
+            std::thread::sleep(Duration::from_millis(100));
+            drop(hold);
+        });
+        assert_lost(lane.finish(), "an error of type 2");
+        assert_eq!(amd.library().counts().copies, 1);
+    });
+}
+
+#[test]
 fn a_refused_call_leaks_nothing_and_leaves_the_device_usable() {
     let functions = [
         "hsa_code_object_reader_create_from_memory",

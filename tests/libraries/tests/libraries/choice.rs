@@ -2,10 +2,14 @@
 
 use crate::driver::{GPU, Outcome, on_stand_in, values};
 use crate::kernels::fill_on_gpu;
-use atmi::cuda::{DeviceSliceMut, Queue};
+use atmi::cuda::{DeviceSliceMut, Library, Queue};
 use atmi::{DeviceInfo, ErrorKind, Runtime};
 
-on_both_drivers!(the_first_that_applies_runs_unless_one_is_named, none_applies);
+on_both_drivers!(
+    the_first_that_applies_runs_unless_one_is_named,
+    none_applies,
+    a_library_that_is_newer_than_the_driver_is_passed_over
+);
 
 fn absent(device: &DeviceInfo) -> Result<(), String> {
     Err(format!("libabsent.so for {} is not installed", device.target))
@@ -38,6 +42,16 @@ fn none_applies(rt: &Runtime) -> Outcome {
     let error = stranded::task(2, &rt.buffer(vec![1])).on(GPU).launch(rt)?.wait().unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Device);
     assert!(error.to_string().ends_with("is not installed"), "{error}");
+    Ok(())
+}
+
+/// Any library with a version will do.
+fn a_library_that_is_newer_than_the_driver_is_passed_over(_: &Runtime) -> Outcome {
+    Library::load_supported("m", &[(7, 99), (6, 11)])?;
+    let error = Library::load_supported("m", &[(6, 99), (5, 11)]).unwrap_err();
+    assert!(error.starts_with("libm.so.5 cannot be loaded, with a driver for CUDA 1"), "{error}");
+    let error = Library::load_supported("m", &[(6, 99)]).unwrap_err();
+    assert!(error.starts_with("no version of libm.so will do, with a driver"), "{error}");
     Ok(())
 }
 

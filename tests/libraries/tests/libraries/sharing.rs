@@ -248,3 +248,23 @@ fn tasks_run_while_another_library_captures_a_graph() {
         Ok(unsafe { sys::cuStreamEndCapture(stream.cu_stream(), &mut graph) }.result()?)
     });
 }
+
+#[test]
+#[ignore = "needs an NVIDIA GPU"]
+fn a_stream_that_is_being_captured_is_refused_and_nothing_is_spoilt() {
+    crate::driver::run(|rt| {
+        let (stream, y) = (stream()?, rt.buffer(vec![1; 4]));
+        let (_slice, pointer) = allocate(&stream, 4)?;
+        stream.begin_capture(sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL)?;
+        set(&stream, pointer, 1, 4)?;
+        let imported = import(rt, &stream, (pointer, 4), ()).map(drop);
+        for outcome in [imported, export_mut(&y, &stream).map(drop)] {
+            assert!(outcome.unwrap_err().to_string().contains("is being captured"));
+        }
+        add::task(1, &y).on(GPU).launch(rt)?;
+        assert_eq!(values(&y)?, [2; 4]);
+        let mut graph = std::ptr::null_mut();
+        // SAFETY: The stream is capturing, and one handle is written.
+        Ok(unsafe { sys::cuStreamEndCapture(stream.cu_stream(), &mut graph) }.result()?)
+    });
+}
