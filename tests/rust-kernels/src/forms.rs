@@ -1,5 +1,6 @@
 //! A kernel for each form of parameter.
 
+pub mod large;
 pub mod maths;
 pub mod matrices;
 

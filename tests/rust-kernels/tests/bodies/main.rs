@@ -29,6 +29,7 @@ macro_rules! checks {
 }
 
 mod forms;
+mod large;
 mod matrices;
 mod models;
 mod panics;
