@@ -40,6 +40,7 @@ pub use error::{Error, Result};
 pub use find::{FindError, find_kernel};
 pub use launch::{AmdLaunch, HiddenArgument, HiddenKind, KernelRole};
 pub use model::{Argument, ArgumentKind, Format, Image, Kernel, Number, Vector};
+pub use ptx::waits::{FIRST_WITH_WAITS, with_waits};
 pub use target::{
     AmdDevice, AmdTarget, DeviceTarget, Feature, Mismatch, NvidiaTarget, Portability, PtxVersion,
     Rank, Target, rank,

@@ -17,17 +17,22 @@ pub struct Variable {
 impl Image<'_> {
     /// The variables that it defines, as far as they can be read.
     pub fn variables(&self) -> Vec<Variable> {
-        let found = match self.format {
-            Format::Ptx => ptx::variables(&self.bytes),
-            format => Elf::parse(&self.bytes)
-                .map(|elf| elf.variables(format == Format::Cubin))
-                .unwrap_or_default(),
-        };
         let describe = |(symbol, size): (&str, usize)| {
             let name = demangle::demangle(symbol).unwrap_or_else(|| symbol.into());
             Variable { symbol: symbol.into(), name, size }
         };
-        found.into_iter().map(describe).collect()
+        let symbols = self.variable_symbols().into_iter();
+        symbols.filter(|(symbol, _)| !symbol.starts_with(ptx::waits::MARK)).map(describe).collect()
+    }
+
+    /// Each with its size.
+    pub(crate) fn variable_symbols(&self) -> Vec<(&str, usize)> {
+        match self.format {
+            Format::Ptx => ptx::variables(&self.bytes),
+            format => Elf::parse(&self.bytes)
+                .map(|elf| elf.variables(format == Format::Cubin))
+                .unwrap_or_default(),
+        }
     }
 }
 

@@ -44,6 +44,19 @@ pub(super) fn arguments(
     Ok(arguments)
 }
 
+/// The arguments with which nvcc makes a cubin of the PTX that it made of `source`.
+pub(super) fn assembly(
+    source: &Source,
+    architecture: &Architecture,
+    ptx: &Path,
+    output: &Path,
+) -> Result<Vec<OsString>, String> {
+    let words = ["-cubin".into(), format!("-arch={architecture}"), "-O3".into()];
+    let flags = words.iter().chain(&source.options.nvcc_flags).map(OsString::from);
+    let [output, ptx] = [output, ptx].map(|path| path_argument(Tool::Nvcc, path));
+    Ok(flags.chain(["-o".into(), output?, ptx?]).collect())
+}
+
 /// The arguments that depend on neither paths nor the user's flags.
 fn words(tool: Tool, language: Language, architecture: &Architecture) -> String {
     let opencl = language == Language::OpenCl;

@@ -6,11 +6,12 @@ mod find;
 mod headers;
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, thread};
 
-use atmi_object::Portability;
+use atmi_object::{FIRST_WITH_WAITS, Portability, with_waits};
 
 use crate::architecture::{Architecture, Vendor};
 use crate::cargo::Cargo;
@@ -174,14 +175,28 @@ impl Compiler {
             let (path, program) = (source.path.display(), self.program.display());
             Error::new(format!("{program} cannot compile `{path}` for {architecture}: {cause}"))
         };
-        let arguments =
-            command::arguments(self.tool, source, headers, architecture, &output, &depfile);
-        let mut command = Command::new(&self.program);
-        command.args(arguments.map_err(failed)?).current_dir(&cargo.root);
-        if self.tool == Tool::Hipcc {
-            command.env("HIP_PLATFORM", "amd");
-        }
-        let warnings = run(&mut command).map_err(failed)?;
+        let invoke = |arguments: Result<Vec<OsString>, String>| {
+            let mut command = Command::new(&self.program);
+            command.args(arguments?).current_dir(&cargo.root);
+            if self.tool == Tool::Hipcc {
+                command.env("HIP_PLATFORM", "amd");
+            }
+            run(&mut command)
+        };
+        let compile_for = |architecture| {
+            invoke(command::arguments(self.tool, source, headers, architecture, &output, &depfile))
+        };
+        let warnings = match *architecture {
+            // Its kernels get their waits between the two halves of nvcc's work.
+            Architecture::Cubin(target) if target.sm >= FIRST_WITH_WAITS => {
+                let first = compile_for(&Architecture::Ptx(target)).map_err(failed)?;
+                let (ptx, path) = (files::read(&output)?, output.with_added_extension("ptx"));
+                files::write(&path, with_waits(&ptx).unwrap_or(ptx))?;
+                let second = invoke(command::assembly(source, architecture, &path, &output));
+                [first, second.map_err(failed)?].join("\n").trim().into()
+            }
+            _ => compile_for(architecture).map_err(failed)?,
+        };
         let image = files::read(&output)?;
         if self.tool == Tool::Clang
             && let Some(name) = command::undefined_function(&image)

@@ -23,6 +23,19 @@ fn one_source_builds_for_both_vendors_with_no_gpu() {
 }
 
 #[test]
+fn cubins_from_sm_90_on_wait_for_their_predecessors_where_that_is_safe() {
+    let mut package = Package::probe("waits");
+    let cached = r#"extern "C" __global__ void cached(const int *x, int *y) { *y = __ldg(x); }"#;
+    package
+        .set("ATMI_NVCC", nvcc())
+        .write("k.cu", [&PROBE.replace("ANSWER", "1"), cached].concat());
+    package.build(r#".file("k.cu").architectures(["sm_80", "sm_90a"]).nvcc_flag("-lineinfo")"#);
+    let images = package.images().0;
+    let waiting: Vec<_> = images.iter().map(|image| image.waiting_kernels()).collect();
+    assert_eq!(waiting, [vec![], vec!["probe"], vec![]]);
+}
+
+#[test]
 fn an_architecture_that_no_source_is_compiled_for_gets_a_warning() {
     let package = Package::probe("idle_architecture");
     package.write("k.cu", PROBE.replace("ANSWER", "1"));

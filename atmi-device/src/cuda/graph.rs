@@ -10,7 +10,11 @@ use super::{
 };
 use crate::{Address, DeviceError, Graph, Node, Result, Shape};
 use parking_lot::Mutex;
-use std::{ffi::c_void, ptr, sync::Arc};
+use std::{
+    ffi::c_void,
+    ptr,
+    sync::{Arc, Weak},
+};
 
 /// Calls `give` with a launch as the driver takes it.
 #[inline]
@@ -93,6 +97,9 @@ pub struct Executable {
     /// What the nodes are now.
     nodes: Vec<Node>,
     arguments: Vec<u8>,
+    /// The device has had it. If it is changed before that, the driver gives up a quicker way to
+    /// run it, which costs each node of a chain 0.3 µs for good.
+    is_uploaded: bool,
     /// The driver refused a change, so it no longer agrees with those.
     broken: bool,
 }
@@ -114,6 +121,7 @@ impl Executable {
             context: device.context.handle()?,
             nodes: shape.nodes.clone(),
             arguments: arguments.to_vec(),
+            is_uploaded: false,
             broken: false,
         };
         let check = |status| cuda.check("make a graph", status);
@@ -138,10 +146,20 @@ impl Executable {
                 })?;
                 earlier = vec![clear];
             }
+            // A node with several predecessors gains next to nothing.
+            let overlaps =
+                earlier.len() == 1 && cleared.is_none() && device.waiting.has(node.function);
+            let overlap = api.cuGraphAddDependencies_v2.filter(|_| overlaps);
+            let (list, count) =
+                (earlier.as_ptr(), if overlap.is_some() { 0 } else { earlier.len() });
             // SAFETY: It copies the launch and the list of this graph's nodes, and writes a handle.
             check(describe(node, arguments, |kernel| unsafe {
-                (api.cuGraphAddKernelNode)(&mut new, graph, earlier.as_ptr(), earlier.len(), kernel)
+                (api.cuGraphAddKernelNode)(&mut new, graph, list, count, kernel)
             }))?;
+            if let Some(add_edges) = overlap {
+                // SAFETY: Both are kernels of this graph, and the second waits for the first.
+                check(unsafe { add_edges(graph, list, &new, &sys::PROGRAMMATIC_EDGE, 1) })?;
+            }
             this.handles.push([new, clear]);
         }
         // SAFETY: It writes one handle, from a live graph.
@@ -184,18 +202,17 @@ impl Executable {
         }
     }
 
-    /// Queues the kernels. If the driver refuses the graph, they are launched one by one.
+    /// Gives the nodes their arguments for the next runs, the first of which is on `stream`.
     ///
     /// # Safety
     ///
-    /// As for [`launch`], for each node.
-    pub unsafe fn run(
-        &mut self,
-        cuda: &Entered<'_>,
-        stream: Handle,
-        arguments: &[u8],
-    ) -> Result<()> {
+    /// Its context is current, the stream is live, and the functions are loaded.
+    pub unsafe fn fill(&mut self, stream: Handle, arguments: &[u8]) {
         if arguments != self.arguments {
+            if !std::mem::replace(&mut self.is_uploaded, true) {
+                // SAFETY: The caller's promise. After a failure, the launch uploads it.
+                unsafe { (self.api.cuGraphUpload)(self.executable, stream) };
+            }
             let parts = |all| split(&self.nodes, all);
             // SAFETY: The caller's promise.
             let apply = |(index, (new, old))| new == old || unsafe { self.update(index, new) };
@@ -203,6 +220,15 @@ impl Executable {
                 self.broken || !parts(arguments).zip(parts(&self.arguments)).enumerate().all(apply);
             arguments.clone_into(&mut self.arguments);
         }
+    }
+
+    /// Queues the kernels. If the driver refuses the graph, they are launched one by one.
+    ///
+    /// # Safety
+    ///
+    /// As for [`launch`], for each node.
+    pub unsafe fn run(&mut self, cuda: &Entered<'_>, stream: Handle) -> Result<()> {
+        self.is_uploaded = true;
         // SAFETY: The caller's promise.
         unsafe {
             if !self.broken && (self.api.cuGraphLaunch)(self.executable, stream) == sys::SUCCESS {
@@ -232,6 +258,35 @@ impl Drop for Executable {
 }
 
 /// An executable that any queue can run. The driver leaves the locking to its caller.
-pub struct SharedGraph(pub Mutex<Executable>);
+pub struct SharedGraph {
+    /// With the arguments that it was last filled with. Comparing a recording's takes a while.
+    state: Mutex<(Executable, Weak<Vec<u8>>)>,
+}
 
 impl Graph for SharedGraph {}
+
+impl SharedGraph {
+    pub fn new(executable: Executable) -> Self {
+        SharedGraph { state: Mutex::new((executable, Weak::new())) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Executable::run`].
+    pub unsafe fn run(
+        &self,
+        cuda: &Entered<'_>,
+        stream: Handle,
+        arguments: &Arc<Vec<u8>>,
+    ) -> Result<()> {
+        let (executable, last) = &mut *self.state.lock();
+        // SAFETY: The caller's promise.
+        unsafe {
+            if last.as_ptr() != Arc::as_ptr(arguments) {
+                executable.fill(stream, arguments);
+                *last = Arc::downgrade(arguments);
+            }
+            executable.run(cuda, stream)
+        }
+    }
+}

@@ -10,6 +10,7 @@ mod events;
 mod graph;
 mod interop;
 mod module;
+mod overlap;
 mod shortcuts;
 mod stream;
 mod sys;
@@ -24,6 +25,7 @@ use context::Context;
 use driver::{Driver, Properties};
 use events::{EventPool, LIT, event};
 use graph::{Executable, SharedGraph};
+use overlap::WaitingKernels;
 use std::{
     any::Any,
     ptr::{self, NonNull},
@@ -69,6 +71,7 @@ struct Cuda {
     context: Context,
     events: EventPool,
     beacon: Beacon,
+    waiting: WaitingKernels,
     /// How many modules have been unloaded.
     unloads: AtomicU64,
     /// By ordinal, whether access to that device's memory could be switched on.
@@ -90,6 +93,7 @@ impl Cuda {
             properties,
             events: EventPool::default(),
             beacon: Beacon::default(),
+            waiting: WaitingKernels::default(),
             unloads: AtomicU64::new(0),
             peers: vec![OnceLock::new(); device_count],
         })
@@ -176,7 +180,7 @@ unsafe impl Device for Cuda {
 
     unsafe fn load(&self, image: &Image<'_>) -> Result<Module> {
         // SAFETY: The caller's promise.
-        unsafe { module::load(&self.context.enter()?.beside_captures(), image) }
+        unsafe { self.load_with_waits(&self.context.enter()?.beside_captures(), image) }
     }
 
     unsafe fn function(&self, module: Module, kernel: &Kernel) -> Result<Function> {
@@ -192,6 +196,7 @@ unsafe impl Device for Cuda {
 
     unsafe fn unload(&self, module: Module) {
         self.unloads.fetch_add(1, Release);
+        self.waiting.forget(module);
         if let Ok(cuda) = self.context.enter_to_clean_up() {
             // SAFETY: The caller's promise.
             unsafe { module::unload(&cuda, module) };
@@ -216,7 +221,7 @@ unsafe impl Device for Cuda {
 
     unsafe fn graph(&self, shape: &Shape, arguments: &[u8]) -> Result<Arc<dyn Graph>> {
         // SAFETY: The caller's promise.
-        Ok(Arc::new(SharedGraph(unsafe { Executable::new(self.arc(), shape, arguments) }?.into())))
+        Ok(Arc::new(SharedGraph::new(unsafe { Executable::new(self.arc(), shape, arguments) }?)))
     }
 
     unsafe fn reached(&self, signal: Signal) -> Result<bool> {

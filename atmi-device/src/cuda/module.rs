@@ -15,12 +15,12 @@ use std::{
 const LOG_BYTES: usize = 16 << 10;
 
 /// Loads an image and all its kernels. Loading one later can wait for the running kernels, which
-/// is a deadlock if they wait for it.
+/// is a deadlock if they wait for it. Also gives the function of each kernel.
 ///
 /// # Safety
 ///
 /// The image's code is trusted.
-pub unsafe fn load(cuda: &Entered<'_>, image: &Image<'_>) -> Result<Module> {
+pub unsafe fn load(cuda: &Entered<'_>, image: &Image<'_>) -> Result<(Module, Vec<Handle>)> {
     // PTX must end in a zero byte, and an ELF file must be aligned.
     let mut padded = vec![0u64; image.bytes.len() / 8 + 1];
     let mut log = vec![0u8; LOG_BYTES];
@@ -45,11 +45,12 @@ pub unsafe fn load(cuda: &Entered<'_>, image: &Image<'_>) -> Result<Module> {
         (error, _) => error,
     })?;
     let module = Module(handle.0 as u64);
-    for kernel in &image.kernels {
-        // SAFETY: The module has just been loaded, and nothing else knows of it.
-        unsafe { load_kernel(cuda, module, &kernel.symbol).inspect_err(|_| unload(cuda, module))? };
+    // SAFETY: The module has just been loaded, and nothing else knows of it.
+    unsafe {
+        let functions = image.kernels.iter().map(|it| load_kernel(cuda, module, &it.symbol));
+        let functions = functions.collect::<Result<_>>().inspect_err(|_| unload(cuda, module))?;
+        Ok((module, functions))
     }
-    Ok(module)
 }
 
 /// # Safety

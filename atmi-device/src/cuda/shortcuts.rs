@@ -60,7 +60,8 @@ impl Shortcuts {
                 return graph::launch(cuda, stream, node, arguments);
             };
             graph.reshape(node, arguments);
-            graph.run(cuda, stream, arguments)
+            graph.fill(stream, arguments);
+            graph.run(cuda, stream)
         }
     }
 }

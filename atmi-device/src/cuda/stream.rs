@@ -98,7 +98,7 @@ unsafe impl Queue for Stream {
         let graph: &SharedGraph = (&*graph as &dyn Any).downcast_ref().ok_or_else(no_graphs)?;
         let Filling::Arguments(arguments) = filling else { return Err(no_graphs()) };
         // SAFETY: The caller's promise.
-        unsafe { graph.0.lock().run(&cuda, self.handle, &arguments) }
+        unsafe { graph.run(&cuda, self.handle, &arguments) }
     }
 
     unsafe fn copy(&mut self, rows: Rows, direction: Direction<'_>) -> Result<()> {

@@ -109,6 +109,18 @@ pub const MEMORY_TYPE_UNIFIED: c_uint = 4;
 /// What every device states as its largest pitch.
 pub const MAX_PITCH: usize = i32::MAX as usize;
 
+/// A `CUgraphEdgeData`.
+#[repr(C)]
+pub struct Edge {
+    from_port: u8,
+    to_port: u8,
+    kind: u8,
+    reserved: [u8; 5],
+}
+
+/// The second kernel may start once all groups of the first have ended.
+pub const PROGRAMMATIC_EDGE: Edge = Edge { from_port: 1, to_port: 0, kind: 1, reserved: [0; 5] };
+
 /// A `CUDA_MEMSET_NODE_PARAMS`.
 #[repr(C)]
 pub struct MemsetNode {
@@ -168,8 +180,11 @@ functions! {
     cuGraphAddMemsetNode(*mut Handle, Handle, *const Handle, usize, *const MemsetNode, Handle);
     cuGraphExecMemsetNodeSetParams(Handle, Handle, *const MemsetNode, Handle);
     cuMemsetD8Async(u64, u8, usize, Handle);
+    cuGraphUpload(Handle, Handle);
     cuGraphLaunch(Handle, Handle);
     cuGraphExecDestroy(Handle);
+    // Since CUDA 12.3.
+    ? cuGraphAddDependencies_v2(Handle, *const Handle, *const Handle, *const Edge, usize);
 }
 
 functions! {

@@ -16,6 +16,11 @@ impl<'a> Lexer<'a> {
         Self { text, position: 0 }
     }
 
+    /// Just past the last token.
+    pub fn position(&self) -> usize {
+        self.position
+    }
+
     /// The next token, or `None` at the end.
     pub fn next(&mut self) -> Option<&'a [u8]> {
         loop {

@@ -3,14 +3,16 @@
 mod entry;
 mod lexer;
 mod variables;
+pub(crate) mod waits;
 
 use lexer::Lexer;
 pub(crate) use variables::variables;
 
 use crate::{Error, Kernel, NvidiaTarget, PtxVersion, Result};
+use std::ops::Range;
 
 /// The part of `bytes` that a driver is given, if they are PTX: no byte order mark, no NULs.
-pub(crate) fn text(bytes: &[u8]) -> Option<std::ops::Range<usize>> {
+pub(crate) fn text(bytes: &[u8]) -> Option<Range<usize>> {
     let unmarked = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     let start = bytes.len() - unmarked.len();
     let end = bytes.iter().rposition(|&byte| byte != 0)? + 1;
@@ -27,7 +29,7 @@ pub(crate) fn read(text: &[u8]) -> Result<(NvidiaTarget, Vec<Kernel>)> {
         return Err(Error::Damaged(format!("the PTX has a NUL at byte {at}")));
     }
     let mut lexer = Lexer::new(text);
-    let target = header(&mut lexer)?;
+    let (target, _) = header(&mut lexer)?;
     let mut kernels = Vec::new();
     let (mut declarations, mut unfinished) = (0, false);
     while let Some(token) = lexer.next() {
@@ -48,10 +50,12 @@ pub(crate) fn read(text: &[u8]) -> Result<(NvidiaTarget, Vec<Kernel>)> {
     if unfinished { Err(lexer::ends_inside("a declaration")) } else { Ok((target, kernels)) }
 }
 
-fn header(lexer: &mut Lexer) -> Result<NvidiaTarget> {
+/// The target, and where the text names its version and its architecture.
+fn header(lexer: &mut Lexer) -> Result<(NvidiaTarget, [Range<usize>; 2])> {
     const HEADER: &str = "its header";
     lexer.expect(HEADER)?;
     let number = lexer.expect(HEADER)?;
+    let version_at = lexer.position() - number.len()..lexer.position();
     let parse = |(major, minor): (&str, &str)| {
         Some(PtxVersion { major: major.parse().ok()?, minor: minor.parse().ok()? })
     };
@@ -62,8 +66,10 @@ fn header(lexer: &mut Lexer) -> Result<NvidiaTarget> {
         return Err(lexer.damaged("`.target` must follow `.version`".into()));
     }
     loop {
-        if let Some(target) = NvidiaTarget::parse(lexer.expect(HEADER)?) {
-            return Ok(NvidiaTarget { ptx: Some(version), ..target });
+        let name = lexer.expect(HEADER)?;
+        if let Some(target) = NvidiaTarget::parse(name) {
+            let target_at = lexer.position() - name.len()..lexer.position();
+            return Ok((NvidiaTarget { ptx: Some(version), ..target }, [version_at, target_at]));
         }
         if !lexer.take(b",") {
             return Err(lexer.damaged("`.target` names no architecture such as sm_80".into()));
