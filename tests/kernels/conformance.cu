@@ -42,6 +42,11 @@ KERNEL step(u64 tag, u64 *y, u32 n) {
     if (item() < n) y[item()] = mix(y[item()], tag);
 }
 
+KERNEL step_five(u64 tag, u64 *a, u64 *b, u64 *c, u64 *d, u64 *e) {
+    u64 *all[] = {a, b, c, d, e};
+    for (u64 *y : all) *y = mix(*y, tag);
+}
+
 KERNEL derive(u64 tag, const u64 *x, u64 *y, u32 n) {
     if (item() < n) y[item()] = mix(x[item()], tag);
 }

@@ -59,6 +59,11 @@ pub fn step(tag: u64, #[each] y: &mut u64, #[len(y)] _n: u32) {
     *y = mix(*y, tag);
 }
 
+#[atmi::kernel(cpu, gpu = "step_five")]
+pub fn step_five(tag: u64, a: &mut u64, b: &mut u64, c: &mut u64, d: &mut u64, e: &mut u64) {
+    [a, b, c, d, e].into_iter().for_each(|y| *y = mix(*y, tag));
+}
+
 #[atmi::kernel(cpu, gpu = "derive")]
 pub fn derived(
     tag: u64,

@@ -39,6 +39,11 @@ fn elementwise(amd: &StandIn) {
     });
     amd.model("number", |launch| overwrite(launch, 1, |i| launch.argument::<u64>(0) + i as u64));
     amd.model("step", |launch| update(launch, 1, |_, y| kernels::step(launch.argument(0), y, 0)));
+    amd.model("step_five", |launch| {
+        for y in (1..=5).map(|index| launch.buffer(index)) {
+            y.set(0, kernels::mix(y.get(0), launch.argument(0)));
+        }
+    });
     amd.model("derive", |launch| {
         let (tag, x) = (launch.argument(0), launch.buffer(1));
         overwrite(launch, 2, |i| kernels::mix(x.get(i), tag));

@@ -14,6 +14,8 @@ on_every_gpu!(
     a_cancelled_task_in_a_loop_fails_only_its_followers,
     a_recording_follows_its_data_wherever_that_lies,
     poison_fails_only_the_recorded_tasks_that_meet_it,
+    each_kernel_of_a_chain_sees_what_other_groups_wrote,
+    many_scalars_that_the_host_keeps_reading_are_always_right,
 );
 
 /// Cells, and what a serial run would have left in them.
@@ -174,5 +176,53 @@ fn poison_fails_only_the_recorded_tasks_that_meet_it(t: &Target) -> Result<()> {
     assert_eq!(replay.wait().map_err(|error| error.kind()), Err(ErrorKind::Cancelled));
     assert_eq!(values(&x).map_err(|error| error.kind()), Err(ErrorKind::Cancelled));
     assert_eq!(values(&y)?, [mix(mix(1, 2), 2)]);
+    Ok(())
+}
+
+fn each_kernel_of_a_chain_sees_what_other_groups_wrote(t: &Target) -> Result<()> {
+    let (len, shift) = if t.kind == Kind::Cuda { (10_000, 3_001) } else { (10, 3) };
+    let (count, starts) = (len - shift, |tag: usize| [(0, shift), (shift, 0)][tag % 3 % 2]);
+    let mut serial = [Vec::from_iter(0..len as u64), vec![0; len]];
+    let mut buffers = serial.clone().map(|values| t.buffer(values));
+    for buffer in &buffers {
+        buffer.prefetch().on(t.place).launch(t)?;
+    }
+    until_replayed(t, || {
+        for tag in 0..120 {
+            let (from, to) = starts(tag);
+            let (x, y) = (buffers[0].slice(from..from + count), buffers[1].slice(to..to + count));
+            derived::task(tag as u64, &x, &y).on(t.place).launch(t)?;
+            buffers.swap(0, 1);
+        }
+        for tag in 0..120 {
+            let (from, to) = starts(tag);
+            let [x, y] = &mut serial;
+            x[from..].iter().zip(&mut y[to..]).for_each(|(&x, y)| *y = mix(x, tag as u64));
+            serial.swap(0, 1);
+        }
+        t.wait_all()
+    })?;
+    assert!([values(&buffers[0])?, values(&buffers[1])?] == serial);
+    Ok(())
+}
+
+fn many_scalars_that_the_host_keeps_reading_are_always_right(t: &Target) -> Result<()> {
+    let cells = [(); 5].map(|()| t.buffer(vec![0]));
+    let [a, b, c, d, e] = &cells;
+    let recording =
+        t.record(|rt| step_five::task(5, a, b, c, d, e).on(t.place).launch(rt).map(drop))?;
+    let mut expected = 0;
+    for replays in [1, 1, 1, 1, 1, 3, 3, 3, 3, 5, 1, 1, 1, 1, 0, 2, 2, 2, 2, 1] {
+        for _ in 0..replays {
+            let replay = recording.replay(t)?;
+            expected = mix(expected, 5);
+            if expected % 2 == 0 {
+                replay.wait()?;
+            }
+        }
+        for cell in &cells {
+            assert_eq!(values(cell)?, [expected]);
+        }
+    }
     Ok(())
 }

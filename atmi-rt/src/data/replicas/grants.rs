@@ -93,16 +93,21 @@ impl Replicas {
     }
 
     /// The address and the geometry of a view whose access [changes nothing](State::try_use).
+    /// `foresee` gets any of its bytes that the host should want next.
     pub fn use_as_it_is(
         &self,
         engine: &Engine,
         access: &Access,
         operand: &Operand,
         after: &mut Marks,
+        foresee: impl FnOnce(Site, Footprint),
     ) -> Option<(Address, Option<Geometry>)> {
         let (mut state, awaited) = (self.state.lock(), after.len());
         let site = state.try_use(engine, access, after)?;
         let (address, geometry) = state.window(site).place_of(&access.view, operand);
+        if let Some(area) = state.note_use(access) {
+            foresee(site, area);
+        }
         if after.len() == awaited {
             let geometries =
                 operand.geometry().zip(geometry).map(|(&host, device)| Box::new([host, device]));

@@ -1,10 +1,13 @@
 //! Foreseeing that the host will read a few bytes, such as a solver's residual.
 //!
 //! Where it has done so after the same few GPU writes twice, the next such write is followed by
-//! its *echo*: a download in queue order, which saves the host a round trip.
+//! its *echo*: a download in queue order, which saves the host a round trip. Many echoes would hold
+//! their task up, so those bytes are sent home once it is done.
 
-use super::{Access, SMALL_COPY, Site, State};
+use super::validity::{Holding, SEVERAL};
+use super::{Access, SMALL_COPY, Site, State, is_done};
 use crate::data::footprint::Footprint;
+use crate::engine::Engine;
 use crate::gpu::staging::{Cause, Transfer};
 use crate::sched::Id;
 use std::sync::Arc;
@@ -12,6 +15,8 @@ use std::sync::Arc;
 const MOST_HABITS: usize = 8;
 /// After so many writes with no read, it is no habit.
 const LONGEST_PERIOD: u32 = 16;
+
+const FORESEEN: Cause = Cause { task: 0, awaited: false };
 
 pub struct Habit {
     area: Footprint,
@@ -34,7 +39,11 @@ impl State {
     }
 
     /// Counts a task's write once, and gives the bytes of it that the host should want next.
-    pub(super) fn note_write(&mut self, view: &Footprint, task: Id) -> Option<Footprint> {
+    #[inline]
+    pub fn note_use(&mut self, &Access { task, ref view, mode, .. }: &Access) -> Option<Footprint> {
+        if !mode.is_exclusive() {
+            return None;
+        }
         let mut due = None;
         self.habits.retain_mut(|habit| {
             if view.contains(&habit.area) {
@@ -46,23 +55,32 @@ impl State {
         due
     }
 
-    /// How many bytes the echo of an access has, if it should have one.
-    pub fn echo_bytes(&mut self, access: &Access) -> Option<usize> {
-        Some(access.mode.is_exclusive().then(|| self.note_write(&access.view, access.task))??.len())
-    }
-
-    /// The echo of an access that has just been supplied.
+    /// The echo of bytes that a task has just been granted for writing, in that copy.
     ///
     /// # Safety
     ///
     /// The caller moves its bytes only behind the task, and ends it.
-    pub unsafe fn echo(&mut self, access: &Access, site: Site) -> Option<Arc<Transfer>> {
-        let area = self.note_write(&access.view, access.task)?;
-        let keys = self.validity.cells.overlapping(&area);
+    pub unsafe fn echo(&mut self, area: &Footprint, site: Site) -> Arc<Transfer> {
+        let keys = self.validity.cells.overlapping(area);
         let cells =
-            Vec::from_iter(self.validity.isolate(keys, &area).into_iter().map(|key| (site, key)));
-        let transfer = self.send_home(&cells, Cause { task: 0, awaited: false });
+            Vec::from_iter(self.validity.isolate(keys, area).into_iter().map(|key| (site, key)));
+        let transfer = self.send_home(&cells, FORESEEN);
         transfer.take_over();
-        Some(transfer)
+        transfer
+    }
+
+    /// Starts to bring those of the bytes home that nothing is about to write.
+    pub fn download_ahead(&mut self, engine: &Engine, area: &Footprint) {
+        if self.host.is_none() || self.loans.iter().any(|(lent, _)| lent.overlaps(area)) {
+            return;
+        }
+        let mut keys = self.validity.visit(area, is_done(engine));
+        keys.retain(|&mut key| {
+            let Holding { ref host, writer, .. } = self.validity.cells[key];
+            let is_written = writer != SEVERAL && is_done(engine)(writer);
+            host.is_none() && is_written && self.holder(engine, key).is_some()
+        });
+        let keys = self.validity.isolate(keys, area);
+        self.download(engine, &keys, FORESEEN);
     }
 }

@@ -83,9 +83,6 @@ impl State {
                 holding.writer = writer;
             }
         }
-        if mode.is_exclusive() && !self.habits.is_empty() && self.note_write(view, task).is_some() {
-            return None;
-        }
         if keys.len() > FEW_CELLS {
             self.join(keys, view);
         }

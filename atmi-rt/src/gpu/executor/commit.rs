@@ -4,7 +4,6 @@ use crate::cuda::{call::Receipt, views::Views};
 use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::gpu::code::arguments::Encoder;
-use crate::gpu::pipeline::copies::Sequel;
 use crate::gpu::pipeline::step::{Action, Owner, Work};
 use crate::gpu::pipeline::{Mark, Pipeline};
 use crate::gpu::placement::model::Key;
@@ -70,9 +69,7 @@ impl<'a> Pipeline<'a> {
             provisions.claim_compared(engine, self, &job, &mut after)
         });
         job.extras().failure = prepared.err();
-        if !provisions.echoes.is_empty() {
-            work.sequel = Some(Box::new(Sequel::Echoes(std::mem::take(&mut provisions.echoes))));
-        }
+        work.sequel = provisions.sequel(self, &job);
         match way {
             Way::Body => (work.action, work.owner) = simulate(job, provisions),
             _ => work.owner = Owner::Executor(job),

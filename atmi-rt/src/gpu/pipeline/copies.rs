@@ -4,7 +4,7 @@ use super::step::{Action, Owner, Work};
 use super::{Mark, Pipeline};
 use crate::data::footprint::Footprint;
 use crate::data::footprint::parcel::{Parcel, copy_on_host, rows};
-use crate::data::replicas::{Errands, SMALL_COPY};
+use crate::data::replicas::{Errands, Replicas, SMALL_COPY};
 use crate::engine::Engine;
 use crate::error::Result;
 use crate::gpu::Gpu;
@@ -49,6 +49,8 @@ pub enum Sequel {
     /// Tracing its upload of so many bytes, for that task.
     Trace(usize, Id),
     Echoes(Vec<Echo>),
+    /// Bytes that are sent home once its task is done.
+    Downloads(Vec<(Arc<Replicas>, Footprint)>),
 }
 
 impl Sequel {
@@ -68,23 +70,23 @@ impl Sequel {
     ///
     /// The step has ended, and `has_run` only if all its work was done.
     pub unsafe fn conclude(
-        self,
+        &mut self,
         (engine, gpu, slabs): (&Engine, &Gpu, &mut Slabs),
         times: Option<(Instant, Instant)>,
         has_run: bool,
     ) {
         match (self, times) {
-            (Sequel::Trace(bytes, task), Some((start, end))) => record_copy(
+            (&mut Sequel::Trace(bytes, task), Some((start, end))) => record_copy(
                 engine,
                 Track::Upload { gpu: gpu.index },
                 bytes,
                 start..end,
                 (&[], task),
             ),
-            (Sequel::Trace(..), None) => {}
+            (Sequel::Trace(..) | Sequel::Downloads(_), _) => {}
             (Sequel::Echoes(echoes), _) => {
                 let end = times.map_or_else(Instant::now, |(_, end)| end);
-                for (transfer, piece) in echoes {
+                for (transfer, piece) in echoes.drain(..) {
                     let (bytes, skipped) = (transfer.parcel.len(), "a task did not run");
                     let all = transfer.parcel.unpack(0..bytes, piece.address()).filter(|_| has_run);
                     // SAFETY: the GPU has filled the piece, and the host's bytes are the transfer's.
@@ -95,6 +97,13 @@ impl Sequel {
                     slabs.give_back(piece);
                 }
             }
+        }
+    }
+
+    /// Follows the success of the step's task.
+    pub fn follow_up(&self, engine: &Engine) {
+        if let Sequel::Downloads(all) = self {
+            all.iter().for_each(|(replicas, area)| replicas.lock().download_ahead(engine, area));
         }
     }
 }

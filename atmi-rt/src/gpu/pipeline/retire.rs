@@ -54,17 +54,30 @@ impl<'a> Pipeline<'a> {
         Ok(self.steps < before)
     }
 
-    /// The last task, if that is about to end. Waking a thread for it then would take too long.
-    pub fn about_to_drain(&self) -> Option<Id> {
+    /// The task that should end last, and its step.
+    fn last_task(&self) -> Option<(Id, &Step<'a>)> {
         let last = self.lanes.iter().filter_map(|lane| lane.steps.back());
         let last = last.max_by_key(|step| step.spot.finish)?;
-        let id = match &last.work.owner {
-            Owner::Executor(job) => job.task.id,
-            Owner::Convoy(jobs) => jobs.last()?.task.id,
-            _ => return None,
-        };
+        match &last.work.owner {
+            Owner::Executor(job) => Some((job.task.id, last)),
+            Owner::Convoy(jobs) => Some((jobs.last()?.task.id, last)),
+            _ => None,
+        }
+    }
+
+    /// The last task, if that is about to end. Waking a thread for it then would take too long.
+    pub fn about_to_drain(&self) -> Option<Id> {
+        let (id, last) = self.last_task()?;
         let margin = (VIGIL + last.work.cost / 16).min(4 * VIGIL);
         (self.now.abs_diff(last.spot.finish) < margin).then_some(id)
+    }
+
+    /// The same, going by the work that is left. Errors of the estimates do not add up in that.
+    pub fn nearly_drained(&self) -> Option<Id> {
+        let (id, last) = self.last_task()?;
+        let fronts = self.lanes.iter().filter_map(|lane| lane.steps.front());
+        let start = fronts.map(|step| step.spot.finish.saturating_sub(step.work.cost)).min()?;
+        (last.spot.finish.saturating_sub(start) < VIGIL).then_some(id)
     }
 
     /// The longest nap that will not be much too late for a step that ends as estimated.
@@ -124,7 +137,7 @@ impl<'a> Pipeline<'a> {
             .chain(signal)
             .for_each(|signal| unsafe { self.relay.release(signal) });
 
-        if let Some(sequel) = work.sequel.take() {
+        if let Some(sequel) = &mut work.sequel {
             let has_run = ran && loss.is_none();
             // SAFETY: the step has ended, and it ran only if the device took all its work.
             unsafe { sequel.conclude((self.engine, self.gpu, &mut self.slabs), times, has_run) };
@@ -174,6 +187,7 @@ impl<'a> Pipeline<'a> {
             }
             Owner::Nobody => true,
         };
+        work.sequel.iter().filter(|_| succeeded).for_each(|sequel| sequel.follow_up(engine));
         if let Some((model, key)) = model.zip(work.timing.sample) {
             model.note_gpu_time(key, gpu.index, taken.filter(|_| succeeded));
         }

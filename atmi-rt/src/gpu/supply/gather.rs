@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::gpu::executor::commit::Marks;
 use crate::gpu::memory::pool::Block;
 use crate::gpu::pipeline::Pipeline;
-use crate::gpu::pipeline::copies::{Echo, Runner};
+use crate::gpu::pipeline::copies::{Runner, Sequel};
 use crate::gpu::placement::ways::is_in_place;
 use crate::gpu::staging::Cause;
 use crate::gpu::{ALIGNMENT, Gpu};
@@ -18,6 +18,9 @@ use atmi_device::Address;
 use atmi_kernel::Geometry;
 use std::sync::Arc;
 
+/// Each echo holds the end of its task up by some microseconds.
+const MOST_ECHOES: usize = 4;
+
 /// What the task that is being queued has on its GPU. It is used again for the next one.
 #[derive(Default)]
 pub struct Provisions {
@@ -25,7 +28,8 @@ pub struct Provisions {
     pub addresses: Vec<Address>,
     pub geometries: Vec<Geometry>,
     pub workspace: Option<Block>,
-    pub echoes: Vec<Echo>,
+    /// The bytes that the host should want next, each with its buffer and its copy.
+    foreseen: Vec<(usize, Site, Footprint)>,
     /// The buffers that need errands or change hands, each with its copy once that is known.
     unsupplied: Vec<(usize, Option<Site>)>,
 }
@@ -123,6 +127,7 @@ impl Provisions {
         self.addresses.clear();
         self.geometries.clear();
         self.unsupplied.clear();
+        self.foreseen.clear();
         job.record.operands().iter().enumerate().all(|(index, operand)| {
             let (user, lay_out) = ((gpu, job.task.id), |it: &_| self.lay_out(index, it));
             let replicas = operand.storage().replicas();
@@ -146,7 +151,8 @@ impl Provisions {
             // A comparison brings the bytes home in between.
             Whereabouts::Copy(..) if engine.tolerance.is_some() => None,
             Whereabouts::Copy(replicas, access) => {
-                replicas.use_as_it_is(engine, &access, operand, after)
+                let foresee = |site, area| self.foreseen.push((index, site, area));
+                replicas.use_as_it_is(engine, &access, operand, after, foresee)
             }
             Whereabouts::InPlace(replicas, access) => {
                 if !request_in_place(engine, replicas, &access).is_empty() {
@@ -195,13 +201,29 @@ impl Provisions {
             let mut runner = Runner { engine, pipeline, task: access.task };
             let window = state.supply(engine, (&access, site), after, &mut runner)?;
             self.locate(index, window.place_of(&access.view, &job.record.operands()[index]));
-            if let Some(bytes) = state.echo_bytes(&access) {
-                let piece = pipeline.piece(bytes)?;
-                // SAFETY: `commit` makes the echoes the sequel of the task's step.
-                self.echoes.push((unsafe { state.echo(&access, site) }.expect("it is due"), piece));
-            }
+            self.foreseen.extend(state.note_use(&access).map(|area| (index, site, area)));
         }
         Ok(())
+    }
+
+    /// What brings the foreseen bytes home. It must become the sequel of the task's step.
+    #[inline]
+    pub fn sequel(&mut self, pipeline: &mut Pipeline<'_>, job: &Job<'_>) -> Option<Box<Sequel>> {
+        let count = Some(self.foreseen.len()).filter(|&count| count > 0)?;
+        let foreseen = self.foreseen.drain(..).map(|(index, site, area)| {
+            let replicas = job.record.operands()[index].storage().replicas();
+            (replicas.expect("it has a copy"), site, area)
+        });
+        if count > MOST_ECHOES {
+            let all = foreseen.map(|(replicas, _, area)| (replicas.clone(), area));
+            return Some(Box::new(Sequel::Downloads(all.collect())));
+        }
+        let echoes = foreseen.filter_map(|(replicas, site, area)| {
+            let piece = pipeline.piece(area.len()).ok()?;
+            // SAFETY: a sequel moves its echoes behind the task, and ends them.
+            Some((unsafe { replicas.lock().echo(&area, site) }, piece))
+        });
+        Some(Box::new(Sequel::Echoes(echoes.collect())))
     }
 
     /// Gives a task that is compared the buffers that it writes, now that the host has read them.
