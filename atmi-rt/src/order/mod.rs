@@ -3,6 +3,7 @@
 mod nearby;
 mod patches;
 mod regions;
+mod segments;
 mod shelf;
 mod users;
 mod watches;

@@ -64,13 +64,6 @@ impl Nearby {
         }
     }
 
-    /// Those that may be equal to `footprint`.
-    pub fn alike(&self, footprint: &Footprint) -> impl Iterator<Item = u32> {
-        let class = Class::of(footprint);
-        let (band, phase, _) = class.key(footprint, 0);
-        self.0.get(&class).into_iter().flat_map(move |it| it.within(band, band, phase..phase + 1))
-    }
-
     /// Calls `found` once for each that may overlap `footprint`, which is not empty.
     pub fn around(&self, footprint: &Footprint, mut found: impl FnMut(u32)) {
         let bounds = footprint.bounds();

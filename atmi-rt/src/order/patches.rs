@@ -8,6 +8,8 @@ use super::nearby::Nearby;
 use super::users::{Access, Users};
 use crate::data::footprint::Footprint;
 use crate::sched::Id;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 /// A patch that is met this often, and not used in between, is dropped once its users are done.
@@ -38,6 +40,8 @@ struct Link {
 pub struct Patches {
     list: Vec<Patch>,
     vacant: Vec<u32>,
+    /// If two have one hash, the earlier may get a twin, which is then just a neighbour.
+    by_hash: FxHashMap<u64, u32>,
     nearby: Nearby,
     left_by_sweep: usize,
 }
@@ -79,8 +83,8 @@ impl Patches {
 
     #[inline(never)]
     fn find(&mut self, footprint: &Footprint, access: &Access<'_, impl Fn(Id) -> bool>) -> usize {
-        let is_it = |at: &usize| self.list[*at].footprint == *footprint;
-        if let Some(at) = self.nearby.alike(footprint).map(|at| at as usize).find(is_it) {
+        let known = self.by_hash.get(&FxBuildHasher.hash_one(footprint)).map(|&at| at as usize);
+        if let Some(at) = known.filter(|&at| self.list[at].footprint == *footprint) {
             return at;
         }
         if self.len() >= MANY.max(2 * self.left_by_sweep) {
@@ -102,6 +106,7 @@ impl Patches {
             Some(vacant) => *vacant = Patch { generation: vacant.generation, ..patch },
             None => self.list.push(patch),
         }
+        self.by_hash.insert(FxBuildHasher.hash_one(footprint), at as u32);
         self.nearby.insert(&footprint, at as u32);
         at
     }
@@ -110,6 +115,7 @@ impl Patches {
         let patch = &mut self.list[at];
         patch.met = 0;
         if !patch.footprint.is_empty() && patch.users.are_done(access) {
+            self.by_hash.remove(&FxBuildHasher.hash_one(patch.footprint));
             self.nearby.remove(&patch.footprint, at as u32);
             (patch.footprint, patch.users) = ((0..0).into(), Users::default());
             (patch.neighbours, patch.generation) = (None, patch.generation.wrapping_add(1));

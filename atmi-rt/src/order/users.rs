@@ -116,9 +116,11 @@ impl Users {
         }
         let earlier = self.earlier.get_or_insert_default();
         if earlier.len() + NEAR > earlier.capacity() {
+            earlier.drain(..earlier.partition_point(|&id| id < access.low));
             // Asking about each reader costs a cache miss, so that waits until there are many.
-            let many = earlier.len() >= 1024;
-            earlier.retain(|&id| id >= access.low && !(many && access.is_done(id)));
+            if earlier.len() >= 1024 {
+                earlier.retain(|&id| !access.is_done(id));
+            }
             earlier.reserve(earlier.len());
         }
         earlier.extend_from_slice(&readers);

@@ -39,10 +39,16 @@ impl Footprint {
         if geometry.is_empty() {
             return (start..start).into();
         }
-        let repeat =
-            |axis: usize| Repeat { count: geometry.extents[axis], pitch: geometry.strides[axis] };
-        let stack = |this: Footprint, axis| this.stacked(repeat(axis)).expect("it has three axes");
-        geometry.axes_by_stride().into_iter().fold((start..start + 1).into(), stack)
+        let Geometry { extents, strides } = geometry;
+        let mut axes = [0, 1, 2].map(|axis| Repeat { count: extents[axis], pitch: strides[axis] });
+        // Axes of one element are passed over, wherever they are sorted to.
+        for at in [0, 1, 0] {
+            if axes[at].pitch > axes[at + 1].pitch {
+                axes.swap(at, at + 1);
+            }
+        }
+        let stack = |this: Footprint, axis| this.stacked(axis).expect("it has three axes");
+        axes.into_iter().fold((start..start + 1).into(), stack)
     }
 
     /// The same in bytes, for elements of `size`.
@@ -65,6 +71,7 @@ impl Footprint {
     }
 
     /// Itself, repeated along a slower axis, unless it has none to spare.
+    #[inline]
     pub fn stacked(&self, axis @ Repeat { count, pitch }: Repeat) -> Option<Self> {
         let (mut this, depth) = (*self, self.repeats().len());
         match this.repeats[..depth].last_mut() {
