@@ -94,14 +94,15 @@ impl Pool {
 
     /// About how much work nobody has started or deferred.
     pub fn backlog(&self) -> u64 {
-        let head = self.claims.head.load(SeqCst);
+        // In this order, a task that is passed over meanwhile does not count.
+        let (tail, head) = (self.log.tail.load(SeqCst), self.claims.head.load(SeqCst));
         let in_lanes = self.lanes.iter().map(|lane| {
             let (run, stocked) = (lane.run.rest(), lane.stocked.load(SeqCst));
             let released = if stocked { lane.ready.len() } else { 0 };
             let offered = lane.board.look().map_or(0, |(offer, _)| offer.segments());
             run.end.saturating_sub(run.start) + (released + lane.jobs.len() + offered) as u64
         });
-        let in_log = self.log.tail.load(SeqCst).saturating_sub(head);
+        let in_log = tail.saturating_sub(head);
         in_log + in_lanes.sum::<u64>() + self.queues.len() as u64
     }
 
@@ -115,16 +116,20 @@ impl Pool {
     /// Releases the launch lock after an append, and finds the new task a worker.
     #[inline(always)]
     pub fn publish(&self, locked: Locked<'_>, id: Id, held: bool) {
-        // Workers need not wake up only to pass over a held task.
-        let head = &self.claims.head;
-        let passed = held
-            && head.load(Relaxed) == id
-            && head.compare_exchange(id, id + 1, SeqCst, Relaxed).is_ok();
-        let wanted = !passed && self.sleep.is_wanted();
+        let wanted = !(held && self.pass_over(id)) && self.sleep.is_wanted();
         drop(locked);
         if wanted {
             self.sleep.wake(None);
         }
+    }
+
+    /// True if no worker need wake up only to pass over a held task. The launch lock is held. If
+    /// this comes before the append, idle workers never see the task, and so go to sleep.
+    #[inline(always)]
+    pub fn pass_over(&self, id: Id) -> bool {
+        let head = self.claims.head.load(Relaxed);
+        head > id
+            || head == id && self.claims.head.compare_exchange(id, id + 1, SeqCst, Relaxed).is_ok()
     }
 
     /// Lets workers look at the tail at once, for a launcher that is about to wait.

@@ -81,6 +81,18 @@ fn passing_over_a_held_task_hides_no_other() {
 }
 
 #[test]
+fn passing_over_a_task_before_it_is_published_hides_no_other() {
+    fn launcher(world: &World) {
+        world.launch_passed_over();
+        launch(world);
+        world.launch_passed_over();
+    }
+    check_within(Some(4), World::new, &[launcher, worker::<1>], |world| {
+        assert!(world.slots().is_taken(A + 1));
+    });
+}
+
+#[test]
 fn a_released_task_is_announced_to_a_worker_that_is_falling_asleep() {
     // The deque is not modelled, but nobody looks into it before seeing `stocked`.
     fn releaser(world: &World) {

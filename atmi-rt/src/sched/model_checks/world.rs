@@ -59,6 +59,14 @@ impl World {
         unsafe { self.slots().owned(self.append(edges, true)) }
     }
 
+    /// As a guard is launched.
+    pub fn launch_passed_over(&self) {
+        let mut locked = self.pool.log.lock();
+        self.pool.pass_over(locked.next);
+        let id = self.write(&mut locked, &[], true);
+        self.pool.publish(locked, id, true);
+    }
+
     pub fn launch_postponed(&self, edges: &[Id]) {
         let mut locked = self.pool.log.lock();
         locked.postpone_next();

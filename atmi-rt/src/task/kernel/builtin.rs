@@ -60,6 +60,7 @@ pub fn chore<R: Send + 'static>(
 pub fn placeholder(engine: &Engine, mut locked: Locked<'_>, hold: Hold) -> Event {
     let mut stored = Stored::new(Chore(|| Ok(())), Output::new());
     engine.pool.holds.insert(locked.next, hold);
+    engine.pool.pass_over(locked.next);
     let draft = Draft { payload: stored.erase(), extras: None, chore: true };
     let event = submit::append(&mut locked, draft, &[], false, true);
     let untidy = !locked.pages.trash.is_empty();
