@@ -186,7 +186,7 @@ fn launch_here(
     manner: Manner,
 ) -> Result<Event> {
     let (engine, traits) = (&*runtime.engine, &payload.vtable.traits);
-    let plain = !(traits.per_item || traits.scratch || traits.context) && settings.are_plain();
+    let plain = traits.are_plain() && settings.are_plain();
     let quick = plain && settings.is_step && manner == Manner::Blocking && runtime.group.is_none();
     if quick && settings.keep_on_cpu(kernel, engine) {
         return submit::plain(engine, Draft { payload, extras: None, chore: false }, bindings);

@@ -74,7 +74,11 @@ impl<'a, C: Call, B: AsRef<[Binding<'a>]>> Launch<'a, C, B> {
 
     /// Starts it only after a task, an event or all that a group holds so far. If that fails, so
     /// does this.
-    pub fn after(self, earlier: &(impl Dependency + ?Sized)) -> Self {
+    pub fn after(mut self, earlier: &(impl Dependency + ?Sized)) -> Self {
+        if let Some(only) = earlier.only_event() {
+            self.settings.follow(only.clone());
+            return self;
+        }
         let mut events = Vec::new();
         earlier.add_events(&mut events);
         self.with(|extras| extras.after.extend(events))
@@ -164,7 +168,7 @@ impl<'a, C: Call, B: AsRef<[Binding<'a>]>> Launch<'a, C, B> {
     pub fn launch(self, runtime: &Runtime) -> Result<Task<C::Output>> {
         let (kernel, engine) = (self.call.kernel(), &*runtime.engine);
         let on_cpu = self.settings.keep_on_cpu(kernel, engine);
-        let plain = !(C::PER_ITEM || C::SCRATCH || C::CONTEXT) && self.settings.are_plain();
+        let plain = const { Stored::<C>::VTABLE.traits.are_plain() } && self.settings.are_plain();
         let is_settled = || {
             self.settings.place == Place::Any
                 && kernel.has_cpu

@@ -145,7 +145,12 @@ fn a_ledger_is_freed_once_after_its_last_share() {
     // One gives its share up at once, one when its thread ends, and one on meeting another ledger.
     let threads: &[fn(&State)] = &[
         fail,
-        |state| drop(share(state).clone()),
+        |state| {
+            let share = share(state);
+            // The last clone is one of the two that the thread has collected.
+            drop([share.clone(), share.clone()]);
+            drop(share.clone());
+        },
         |state| drop((share(state), Share::new(Weak::new(), 0))),
     ];
     check(setup, threads, |(shares, _)| assert!(shares.lock().unwrap().is_empty()));

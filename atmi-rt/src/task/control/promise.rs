@@ -23,9 +23,8 @@ struct Pledge {
 impl Pledge {
     /// Ends the task with `outcome`, unless it has been ended.
     fn end(&self, outcome: impl FnOnce() -> Result<()>) {
-        let Some(engine) = self.engine.upgrade().filter(|_| !self.ended.swap(true, AcqRel)) else {
-            return;
-        };
+        let is_first = !self.ended.swap(true, AcqRel);
+        let Some(engine) = is_first.then(|| self.engine.upgrade()).flatten() else { return };
         // It is listed under the launch lock just before it is published.
         drop(engine.pool.log.lock());
         // SAFETY: the pledge owned the task, and ends once.

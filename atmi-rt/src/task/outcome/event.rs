@@ -166,11 +166,21 @@ impl std::fmt::Debug for Event {
 pub trait Dependency {
     /// Adds the events that it stands for.
     fn add_events(&self, events: &mut Vec<Event>);
+
+    /// Spares a launch the list, if it stands for one event.
+    #[doc(hidden)]
+    fn only_event(&self) -> Option<&Event> {
+        None
+    }
 }
 
 impl Dependency for Event {
     fn add_events(&self, events: &mut Vec<Event>) {
         events.push(self.clone());
+    }
+
+    fn only_event(&self) -> Option<&Event> {
+        Some(self)
     }
 }
 

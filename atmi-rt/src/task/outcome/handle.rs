@@ -105,6 +105,10 @@ impl<R> Dependency for Task<R> {
     fn add_events(&self, events: &mut Vec<Event>) {
         self.event.add_events(events);
     }
+
+    fn only_event(&self) -> Option<&Event> {
+        Some(&self.event)
+    }
 }
 
 impl<R> std::fmt::Debug for Task<R> {

@@ -2,7 +2,7 @@
 //!
 //! Every handle owns a share of its page's ledger, yet a launch whose handle is dropped at once
 //! changes no counter. A page pays for all its shares when it is opened, and each thread collects
-//! the shares that it drops until it meets another ledger.
+//! the shares that it drops until it meets another ledger. A clone takes one of those, if it can.
 
 use super::event::TaskTimes;
 use crate::engine::Engine;
@@ -168,8 +168,16 @@ impl Share {
 
 impl Clone for Share {
     fn clone(&self) -> Self {
+        // One stays behind, to keep alive the ledger that the cell points to.
+        let reused = DROPPED.try_with(|dropped| match dropped.0.get() {
+            (ledger, count @ 2..) if ledger == self.0.as_ptr() => {
+                dropped.0.set((ledger, count - 1));
+                true
+            }
+            _ => false,
+        });
         // SAFETY: this share keeps it alive.
-        unsafe { Share::of(self.as_ptr()) }
+        if reused.unwrap_or(false) { Share(self.0) } else { unsafe { Share::of(self.as_ptr()) } }
     }
 }
 

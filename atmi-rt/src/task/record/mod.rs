@@ -1,10 +1,12 @@
-//! A task's body in the log: a header, its buffers, its by-value arguments, then any extras.
+//! A task's body in the log: a header, its buffers, its by-value arguments, then any extras
+//! or ties.
 //!
 //! Only the task's owner (see `sched::slots`) touches any of it.
 
 pub mod extras;
 pub mod original;
 pub mod stored;
+pub mod ties;
 
 use super::kernel::call::Mode;
 use crate::data::footprint::Footprint;
@@ -16,6 +18,7 @@ use extras::{Extras, Kept};
 use std::mem::MaybeUninit;
 use std::time::Instant;
 use stored::{Erased, VTable};
+use ties::Ties;
 
 /// A buffer argument. Its storage is freed only after the task is done.
 #[derive(Clone, Copy)]
@@ -35,6 +38,12 @@ impl Operand {
     #[inline(always)]
     pub fn new(storage: *const Storage, mode: Mode, address: *mut u8, len: usize) -> Self {
         Operand { storage: storage.map_addr(|bits| bits | mode as usize), address, len }
+    }
+
+    /// The same argument, which is for reading, in the mode that the low two bits give.
+    #[inline(always)]
+    pub fn in_mode(self, bits: usize) -> Self {
+        Operand { storage: self.storage.map_addr(|address| address | bits & 3), ..self }
     }
 
     /// The same argument as a matrix or a volume.
@@ -123,7 +132,9 @@ const CHORE: u32 = 2;
 pub const ERRAND: u32 = 4;
 /// Its buffers may have copies on a GPU.
 const ROAMING: u32 = 8;
-const NOTE_BITS: u32 = 4;
+/// It ends with [`Ties`], and has no extras.
+pub const TIED: u32 = 16 | CAREFUL;
+const NOTE_BITS: u32 = 5;
 
 /// A record that is about to be written.
 pub struct Draft<'a> {
@@ -269,6 +280,16 @@ impl Record {
     pub unsafe fn copy_out_extras(self, room: &mut MaybeUninit<Extras>) -> Option<Kept> {
         // SAFETY: as in `take_extras`, and the caller's promise.
         unsafe { (*self.header).extras.as_ref().map(|kept| Kept::moved(room.as_mut_ptr(), kept)) }
+    }
+
+    /// # Safety
+    ///
+    /// It is called once for a task.
+    #[inline(always)]
+    pub unsafe fn take_ties(self) -> Option<Ties> {
+        // SAFETY: the launcher wrote them after the arguments, and the caller's promise.
+        let read = || unsafe { self.payload().add(self.vtable().bytes).cast::<Ties>().read() };
+        (self.note & TIED == TIED).then(read)
     }
 
     pub fn put_extras(self, extras: Option<Kept>) {

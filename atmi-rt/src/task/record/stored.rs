@@ -29,6 +29,14 @@ pub struct Traits {
     pub division: Option<Division>,
 }
 
+impl Traits {
+    /// Whether the body needs nothing but its arguments.
+    #[inline(always)]
+    pub const fn are_plain(&self) -> bool {
+        !(self.per_item || self.scratch || self.context)
+    }
+}
+
 /// The functions take a [`Stored`] of the right type. `call` and `discard` consume it.
 pub struct VTable {
     pub call: unsafe fn(*mut u8, &Env<'_>) -> Result<()>,

@@ -8,12 +8,14 @@ mod settle;
 
 pub use settle::poison_outputs;
 
+use super::control::group::Membership;
 use super::kernel::Kernel;
 use super::kernel::call::Env;
 use super::outcome::event::Event;
 use super::outcome::ledger::Share;
 use super::record::Record;
 use super::record::extras::{Extras, Kept};
+use super::record::ties::Ties;
 use crate::cuda::call::HostFunction;
 use crate::engine::Engine;
 use crate::error::Result;
@@ -40,15 +42,25 @@ pub unsafe fn run(engine: &Engine, task: Taken<'_>) {
         // SAFETY: the caller's promise.
         return unsafe { run_carefully(engine, task) };
     }
-    let (id, env) = (task.id, Env { operands: record.operands(), surroundings: None });
-    let outcome = Frame::innermost(|parent| {
-        let frame = Frame { pool: &engine.pool, id, root: id, cores: None, part: 0, parent };
-        // SAFETY: the caller's promise.
-        frame.enter(|| unsafe { (record.vtable().call)(record.payload(), &env) })
-    });
-    if let Err(error) = outcome {
+    // SAFETY: the caller's promise.
+    if let Err(error) = unsafe { call(engine, task, record, task.id) } {
         fail(engine, task, &error);
     }
+}
+
+/// Calls a body that needs nothing but its arguments.
+///
+/// # Safety
+///
+/// As for [`run`], and the record is the task's.
+#[inline(always)]
+unsafe fn call(engine: &Engine, task: Taken<'_>, record: Record, root: Id) -> Result<()> {
+    let env = Env { operands: record.operands(), surroundings: None };
+    Frame::innermost(|parent| {
+        let frame = Frame { pool: &engine.pool, id: task.id, root, cores: None, part: 0, parent };
+        // SAFETY: the caller's promise.
+        frame.enter(|| unsafe { (record.vtable().call)(record.payload(), &env) })
+    })
 }
 
 /// # Safety
@@ -56,9 +68,19 @@ pub unsafe fn run(engine: &Engine, task: Taken<'_>) {
 /// As for [`run`].
 #[inline(never)]
 unsafe fn run_carefully(engine: &Engine, task: Taken<'_>) {
-    let mut room = std::mem::MaybeUninit::uninit();
+    let (record, mut room) = (Record::of(task), std::mem::MaybeUninit::uninit());
+    let is_clear = !(record.may_roam() || task.is_cancelled() || engine.is_careful());
     // SAFETY: the caller's promise. The task ends here, and the job is dropped before the room.
-    let mut job = unsafe { Job::with(engine, task, Record::of(task).copy_out_extras(&mut room)) };
+    let mut job = unsafe {
+        let extras = match record.take_ties() {
+            Some(ties) if is_clear && ties.are_well() => return run_tied(engine, task, ties),
+            Some(ties) => {
+                Some(Kept::new(std::ptr::from_mut(&mut room).cast(), &mut ties.into_extras()))
+            }
+            None => record.copy_out_extras(&mut room),
+        };
+        Job::with(engine, task, extras)
+    };
     match job.extras.as_ref().and_then(|extras| extras.replay.as_ref()) {
         Some(sequence) => crate::replay::run(&job, sequence),
         None => {
@@ -67,7 +89,25 @@ unsafe fn run_carefully(engine: &Engine, task: Taken<'_>) {
             job.run_on_cpu();
         }
     }
-    if let Some(membership) = job.extras.as_mut().and_then(|extras| extras.group.take()) {
+    leave(job.extras.as_mut().and_then(|extras| extras.group.take()));
+}
+
+/// # Safety
+///
+/// As for [`run`].
+#[inline(always)]
+unsafe fn run_tied(engine: &Engine, task: Taken<'_>, Ties { group, root, .. }: Ties) {
+    let root = if root == 0 { task.id } else { root };
+    // SAFETY: the caller's promise.
+    if let Err(error) = unsafe { call(engine, task, Record::of(task), root) } {
+        fail(engine, task, &error);
+        group.iter().for_each(|group| group.note_failure(&error));
+    }
+    leave(group);
+}
+
+fn leave(group: Option<Membership>) {
+    if let Some(membership) = group {
         Seat::innermost(|seat| seat.map(|seat| seat.worker.spent.add(membership)));
     }
 }

@@ -4,6 +4,7 @@ mod bindings;
 pub mod grid;
 mod prepare;
 mod settings;
+mod tied;
 pub mod work_groups;
 
 pub use bindings::check_bindings;
@@ -29,6 +30,7 @@ use crate::sched::log::pages::MOST_PAGES;
 use crate::sched::log::slots::{CHUNK, Id, Slots, Taken};
 use crate::sched::wait::frame::Frame;
 use crate::sched::wait::holds::Hold;
+use crate::task::control::group::Group;
 use grid::Request;
 use std::sync::Arc;
 
@@ -44,9 +46,19 @@ pub fn launch(
     runtime: &Runtime,
     payload: Erased<'_>,
     bindings: &[Binding<'_>],
-    Settings { place, priority, is_step, mut rest }: Settings,
+    settings: Settings,
     manner: Manner,
 ) -> Result<Event> {
+    // SAFETY: the arguments have not been consumed.
+    let kernel = unsafe { &*(payload.vtable.kernel)(payload.bytes) };
+    let (engine, traits) = (&*runtime.engine, &payload.vtable.traits);
+    if manner != Manner::Deferred
+        && tied::is_only_tied(runtime, (kernel, traits), bindings, &settings)
+    {
+        return tied::launch(runtime, (kernel, payload), bindings, settings.after, manner);
+    }
+    let Settings { place, priority, is_step, .. } = settings;
+    let mut rest = settings.into_rest();
     let mut fresh;
     let (request, extras) = match rest.as_deref_mut() {
         Some((request, extras)) => (&*request, extras),
@@ -56,9 +68,6 @@ pub fn launch(
         }
     };
     (extras.place, extras.priority) = (place, priority);
-    // SAFETY: the arguments have not been consumed.
-    let kernel = unsafe { &*(payload.vtable.kernel)(payload.bytes) };
-    let (engine, traits) = (&*runtime.engine, &payload.vtable.traits);
     let check = |tape: &Tape| tape.check((kernel, traits.repeat), bindings, extras, manner);
     let checked = runtime.tape().map(check).transpose().and_then(|after| {
         prepare(runtime, kernel, *traits, bindings, request, extras).map(|()| after)
@@ -223,7 +232,11 @@ pub fn general(
     follow: impl FnOnce(&mut Locked<'_>) -> bool,
 ) -> Result<Event> {
     let (engine, pool) = (&*runtime.engine, &runtime.engine.pool);
-    let mut members = runtime.group.as_ref().map(|group| group.enrol(extras));
+    let mut members = runtime.group.as_ref().map(Group::enrol);
+    if let Some(members) = &members {
+        extras.after.extend(members.barrier());
+        extras.group = Some(members.membership());
+    }
     let mut locked = match open(engine) {
         Ok(locked) => locked,
         Err(error) => {

@@ -13,24 +13,41 @@ pub struct Settings {
     pub priority: i32,
     /// Other ranks count on this task, so what would refuse it makes it fail instead.
     pub is_step: bool,
-    pub(super) rest: Option<Box<(Request, Extras)>>,
+    /// Its one explicit edge, for as long as it has no `rest`.
+    pub(super) after: Option<Event>,
+    rest: Option<Box<(Request, Extras)>>,
 }
 
 impl Settings {
     pub fn rest(&mut self) -> &mut (Request, Extras) {
-        self.rest.get_or_insert_default()
+        let rest = self.rest.get_or_insert_default();
+        if let Some(earlier) = self.after.take() {
+            rest.1.after.push(earlier);
+        }
+        rest
     }
 
-    pub fn into_rest(self) -> Option<Box<(Request, Extras)>> {
+    #[inline]
+    pub fn into_rest(mut self) -> Option<Box<(Request, Extras)>> {
+        self.extras();
         self.rest
     }
 
+    #[inline]
     pub fn extras(&mut self) -> Option<&mut Extras> {
-        self.rest.as_mut().map(|rest| &mut rest.1)
+        (self.after.is_some() || self.rest.is_some()).then(|| &mut self.rest().1)
+    }
+
+    pub fn follow(&mut self, earlier: Event) {
+        match self.extras() {
+            Some(extras) => extras.after.push(earlier),
+            None => self.after = Some(earlier),
+        }
     }
 
     pub fn rank_and_edges(&self) -> (Option<usize>, &[Event]) {
-        self.rest.as_ref().map_or((None, &[]), |rest| (rest.0.rank, &rest.1.after))
+        let alone = (None, self.after.as_slice());
+        self.rest.as_ref().map_or(alone, |rest| (rest.0.rank, &rest.1.after))
     }
 
     /// Whether the kernel can run on the CPU, and they leave it nowhere else.
@@ -47,6 +64,13 @@ impl Settings {
     /// Whether they say no more than a place.
     #[inline(always)]
     pub fn are_plain(&self) -> bool {
-        self.priority == 0 && self.rest.is_none()
+        self.priority == 0 && self.rest.is_none() && self.after.is_none()
+    }
+
+    /// Whether they say no more than a place and an edge from a task of that runtime.
+    #[inline(always)]
+    pub fn are_ties(&self, engine: &Engine) -> bool {
+        (self.priority == 0 && self.rest.is_none() && !self.is_step)
+            && self.after.as_ref().is_none_or(|earlier| earlier.belongs_to(engine))
     }
 }

@@ -8,13 +8,12 @@ use crate::engine::Engine;
 use crate::error::{Error, Result, Unseen};
 use crate::place::Place;
 use crate::replay::tape::Tape;
-use crate::sched::Until;
+use crate::sched::{Id, Until};
 use crate::task::outcome::event::Event;
-use crate::task::record::extras::Extras;
 use parking_lot::{Mutex, MutexGuard};
 use std::cell::RefCell;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::*};
 
 /// What each launch writes comes first, and what each task reads comes over a cache line later.
 #[derive(Default)]
@@ -102,23 +101,45 @@ impl Spent {
 /// Keeps other launches out of a group until this one has its id.
 pub struct Enrolment<'a> {
     members: MutexGuard<'a, Members>,
-    ordered: bool,
+    group: &'a Arc<Group>,
+}
+
+impl Members {
+    /// Keeps one of them that has failed.
+    fn forget(&mut self, is_done: impl Fn(Id) -> bool) {
+        let mut has_failure = false;
+        self.events.retain(|event| {
+            !is_done(event.id)
+                || event.outcome().is_err() && !std::mem::replace(&mut has_failure, true)
+        });
+    }
 }
 
 impl Enrolment<'_> {
+    /// What the new member follows.
+    pub fn barrier(&self) -> Option<Event> {
+        self.members.barrier.clone()
+    }
+
+    pub fn membership(&self) -> Membership {
+        Membership::new(self.group)
+    }
+
     pub fn add(&mut self, engine: &Engine, event: &Event) {
         let members = &mut *self.members;
-        if members.events.len() == members.events.capacity() {
-            let mut has_failure = false;
-            members.events.retain(|event| {
-                !engine.pool.log.slots.is_done(event.id)
-                    || event.outcome().is_err() && !std::mem::replace(&mut has_failure, true)
-            });
+        let (log, room) = (&engine.pool.log, members.events.capacity());
+        if members.events.len() == room {
+            // Asking about each task takes cache lines from the workers, so try the watermark first.
+            let low = log.low.load(Acquire);
+            members.forget(|id| id < low);
+            if members.events.len() > room - room / 4 {
+                members.forget(|id| log.slots.is_done(id));
+            }
             members.events.reserve(members.events.len().max(16));
         }
         members.events.push(event.clone());
         members.launches += 1;
-        if self.ordered {
+        if self.group.ordered {
             members.barrier = Some(event.clone());
         }
     }
@@ -164,11 +185,8 @@ impl Group {
         self.place
     }
 
-    pub fn enrol(self: &Arc<Self>, extras: &mut Extras) -> Enrolment<'_> {
-        let members = self.members.lock();
-        members.barrier.iter().for_each(|barrier| extras.after.push(barrier.clone()));
-        extras.group = Some(Membership::new(self));
-        Enrolment { members, ordered: self.ordered }
+    pub fn enrol(self: &Arc<Self>) -> Enrolment<'_> {
+        Enrolment { members: self.members.lock(), group: self }
     }
 
     /// The members that a wait covers, and the number of launches so far.
