@@ -4,6 +4,7 @@
 //! steps run straight from a [`script`], and any others are launched as its [`children`].
 
 mod children;
+mod cues;
 mod pace;
 mod run;
 mod script;
