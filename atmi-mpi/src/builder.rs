@@ -1,6 +1,7 @@
 //! Starting a cluster.
 
 use crate::cluster::Cluster;
+use crate::ending::{Ending, Running};
 use crate::message::post::Post;
 use crate::message::wire::{self, Wire};
 use crate::node::Node;
@@ -46,7 +47,7 @@ impl Builder {
     }
 
     /// Starts on the ranks of a communicator, all of which call this. Its messages never meet the
-    /// program's own. Drop the cluster before MPI is finalised.
+    /// program's own. Finalising MPI ends the cluster, as dropping it does.
     ///
     /// MPI must have been started with `Threading::Funneled` or more. Below `Multiple`, messages
     /// move only while this thread is inside a launch or a wait.
@@ -88,7 +89,8 @@ impl Builder {
             return Err(error);
         }
         let (runtime, service) = started?;
-        Ok(Cluster { runtime, service, timeline, _universe: universe, _home: PhantomData })
+        let ending = Ending::new(Running { runtime: runtime.clone(), service, timeline });
+        Ok(Cluster { _ending: ending, runtime, _universe: universe, _home: PhantomData })
     }
 }
 

@@ -2,15 +2,12 @@
 
 use crate::builder::Builder;
 use crate::data::layout::check_rank;
+use crate::ending::Ending;
 use crate::node::Node;
-use crate::timeline::Timeline;
-use atmi::ranks::{self, Host};
+use atmi::ranks::Host;
 use atmi::{ReadGuard, Result, Runtime, View};
 use mpi::environment::Universe;
-use mpi::topology::SimpleCommunicator;
-use mpi::traits::Communicator;
 use std::marker::PhantomData;
-use std::thread::JoinHandle;
 
 /// A [`Runtime`] on each rank of an MPI job. Pass it to a launch in place of the runtime, whose
 /// other methods it has too.
@@ -19,11 +16,11 @@ use std::thread::JoinHandle;
 /// distributed buffer, a launch that uses one or names a rank, a guard of one, a wait for such
 /// a launch, and `wait_all`.
 ///
-/// Dropping it waits for all ranks. During a panic, it ends the job.
+/// Dropping it waits for all ranks, and so does finalising MPI before that. During a panic, either
+/// ends the job.
 pub struct Cluster {
+    pub(crate) _ending: Ending,
     pub(crate) runtime: Runtime,
-    pub(crate) service: Option<JoinHandle<()>>,
-    pub(crate) timeline: Option<Timeline>,
     /// If MPI was started for this cluster. It is finalised last.
     pub(crate) _universe: Option<Universe>,
     /// MPI must be finalised by the thread that started it.
@@ -84,34 +81,6 @@ impl std::ops::Deref for Cluster {
     type Target = Runtime;
     fn deref(&self) -> &Runtime {
         &self.runtime
-    }
-}
-
-impl Drop for Cluster {
-    fn drop(&mut self) {
-        let (service, timeline) = (self.service.take(), self.timeline.take());
-        let (node, host) = (self.node(), self.host());
-        if std::thread::panicking() && SimpleCommunicator::world().size() > 1 {
-            eprintln!("atmi: rank {} has panicked, which ends the job", node.rank);
-            SimpleCommunicator::world().abort(101);
-        }
-        let was_seen = node.watch.stopped().is_some_and(ranks::is_seen);
-        if let Err(error) = node.settle(host, "drop(cluster)", None, false) {
-            node.stop_all(host, &error);
-            _ = host.wait_for_own();
-            if !was_seen {
-                eprintln!("atmi: {error}");
-            }
-        }
-        let ended = atmi::Error::invalid(
-            "the `Cluster` has been dropped; keep it to use distributed buffers",
-        );
-        node.stop(host, ended);
-        node.service.end();
-        service.map(JoinHandle::join);
-        if let Some((communicator, timeline)) = node.close_post(host).zip(timeline) {
-            timeline.merge(&communicator, host);
-        }
     }
 }
 

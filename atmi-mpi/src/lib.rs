@@ -27,6 +27,7 @@
 mod builder;
 mod cluster;
 mod data;
+mod ending;
 mod message;
 mod node;
 mod order;

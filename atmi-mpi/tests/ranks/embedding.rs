@@ -1,6 +1,6 @@
 //! Clusters inside a program that uses MPI itself.
 
-use crate::job::{Job, universe};
+use crate::job::{Ending, Job, universe};
 use crate::{add, assert_says};
 use atmi::{ErrorKind, Result, Runtime};
 use atmi_mpi::{Cluster, Layout};
@@ -42,6 +42,33 @@ fn on_a_communicator_of_the_programs() {
 #[test]
 fn with_funneled_threads() {
     Job::of(4).run(|| beside_own_messages(Threading::Funneled));
+}
+
+#[test]
+fn finalising_first_finishes_the_work_and_ends_each_cluster() {
+    Job::of(2).run(|| {
+        let universe = universe();
+        let rt = Cluster::new()?;
+        std::mem::forget(Cluster::new()?);
+        let x = rt.distributed_from_fn(50_000, &Layout::blocks(), |index| index as u64)?;
+        let y = rt.buffer(vec![1; 50_000]);
+        add::launch(&rt, &x, &y)?;
+        drop(universe);
+        assert!(y.read()?.iter().copied().eq(1..=50_000));
+        assert_says(x.read().unwrap_err(), "MPI has been finalised");
+        assert_says(rt.wait_all().unwrap_err(), "MPI has been finalised");
+        Ok(())
+    });
+}
+
+#[test]
+fn finalising_under_another_threads_cluster_ends_the_job_and_says_why() {
+    let ending = Job::of(1).start(|| {
+        let _universe = universe();
+        std::thread::spawn(|| Cluster::new().map(std::mem::forget)).join().unwrap()
+    });
+    let Some(Ending { success, output }) = ending else { return };
+    assert!(!success && output.contains("while another thread has a `Cluster`"), "{output}");
 }
 
 #[test]
