@@ -92,7 +92,7 @@ impl Error {
         if let Some(cause) = Arc::get_mut(&mut self.0)
             && let Some(source) = &cause.source
         {
-            cause.message = format!("kernel `{kernel}` failed: {source}");
+            contain(|| cause.message = format!("kernel `{kernel}` failed: {source}"));
         }
         self
     }
@@ -178,6 +178,14 @@ pub(crate) fn contain(action: impl FnOnce()) {
         // Dropping it could panic again.
         catch_unwind(AssertUnwindSafe(|| drop(payload))).unwrap_or_else(std::mem::forget);
     }
+}
+
+/// Runs a wait for threads that use this one's stack. Unwinding would free that under them.
+pub(crate) fn without_unwinding<R>(wait: impl FnOnce() -> R) -> R {
+    let fatal = scopeguard::guard((), |()| std::process::abort());
+    let result = wait();
+    scopeguard::ScopeGuard::into_inner(fatal);
+    result
 }
 
 /// The first causes that nobody has seen yet.

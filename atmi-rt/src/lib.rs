@@ -1,5 +1,8 @@
 //! Tasks, data and scheduling for atmi. Programs use it through the `atmi` crate.
 
+#[cfg(not(target_pointer_width = "64"))]
+compile_error!("atmi needs a 64-bit target");
+
 mod assembled;
 pub mod cuda;
 mod data;

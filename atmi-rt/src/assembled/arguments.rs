@@ -92,7 +92,9 @@ impl<'a> Arguments<'a> {
             operand.mode().is_exclusive() == writable,
             "argument {position}: `slice` is for `Parameter::Read`, and `slice_mut` for the others"
         );
-        std::ptr::slice_from_raw_parts_mut(operand.address, bytes)
+        // The address of elements without a size may be null.
+        let first = if bytes == 0 { std::ptr::dangling_mut() } else { operand.address };
+        std::ptr::slice_from_raw_parts_mut(first, bytes)
     }
 
     /// A buffer that is a [`Parameter::Read`].

@@ -11,6 +11,9 @@ use crate::task::kernel::{Kernel, OnGpu};
 use crate::task::launch::Launch;
 use std::sync::Arc;
 
+/// Well within what a task's record can count.
+const MOST_PARAMETERS: usize = 1 << 20;
+
 pub struct Body {
     pub id: String,
     run: Box<dyn Fn(&Arguments<'_>) + Send + Sync>,
@@ -97,6 +100,8 @@ impl KernelBuilder {
         ids.sort_unstable();
         if let Some(pair) = ids.windows(2).find(|pair| pair[0] == pair[1]) {
             return Err(refuse(format!("two implementations have the id `{}`", pair[0])));
+        } else if all.parameters.len() > MOST_PARAMETERS {
+            return Err(refuse(format!("it has more than {MOST_PARAMETERS} parameters")));
         } else if ids.is_empty() {
             return Err(refuse("it has no implementation; add one with `cpu` or `gpu`".into()));
         }

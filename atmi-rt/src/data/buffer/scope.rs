@@ -3,7 +3,7 @@
 use super::{RawView, View};
 use crate::data::storage::Origin;
 use crate::data::strided::Strided;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, without_unwinding};
 use crate::runtime::Runtime;
 use crate::sched::{Id, Pool, Until};
 use crate::sync::patience::Patience;
@@ -110,10 +110,12 @@ impl Runtime {
         let scope = Scope { runtime, borrowed: Default::default(), scope: PhantomData };
         let first = self.engine.pool.log.tail.load(Relaxed);
         let result = catch_unwind(AssertUnwindSafe(|| body(&scope)));
-        group.cancel_deferred(&self.engine);
-        let drained = group.drain(&self.engine);
         let borrowed = std::mem::take(&mut *scope.borrowed.lock());
-        let returned = borrowed.iter().map(|view| give_back(view, first)).fold(Ok(()), Result::and);
+        let (drained, returned) = without_unwinding(|| {
+            group.cancel_deferred(&self.engine);
+            let drained = group.drain(&self.engine);
+            (drained, borrowed.iter().map(|view| give_back(view, first)).fold(Ok(()), Result::and))
+        });
         let result = result.unwrap_or_else(|panic| resume_unwind(panic))?;
         drained
             .and_then(|()| group.take_unseen())

@@ -11,7 +11,7 @@ use super::log::slots::Id;
 use super::workers::lane::Seat;
 use crate::cuda::call::is_calling;
 use crate::data::buffer::guard::held_here;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, without_unwinding};
 use crate::ranks::{Doze, Poller};
 use crate::sync::patience::{Patience, SPIN};
 use frame::Frame;
@@ -173,16 +173,18 @@ impl Pool {
     /// Runs `sleep`, which ends when other threads have done a part that this one forked. Until
     /// then, this thread's guards are as good as theirs.
     pub(super) fn await_part(&self, part: usize, sleep: impl Fn()) {
-        let guards = held_here(self);
-        let lends = !guards.is_empty();
-        if lends {
-            self.holds.lent.lock().insert(part, guards);
-            self.wakers.nudge_all();
-        }
-        Pool::stand_aside(&sleep).unwrap_or_else(|_no_spare| sleep());
-        if lends {
-            self.holds.lent.lock().remove(&part);
-        }
+        without_unwinding(|| {
+            let guards = held_here(self);
+            let lends = !guards.is_empty();
+            if lends {
+                self.holds.lent.lock().insert(part, guards);
+                self.wakers.nudge_all();
+            }
+            Pool::stand_aside(&sleep).unwrap_or_else(|_no_spare| sleep());
+            if lends {
+                self.holds.lent.lock().remove(&part);
+            }
+        });
     }
 
     fn guards_of_forkers(&self) -> Vec<Id> {

@@ -44,14 +44,19 @@ impl Wakers {
     /// Tells those who wait for a task that it is about to be done.
     pub fn nudge(&self, id: Id) {
         let wakers = lock(&self.0).get(&id).cloned();
-        wakers.iter().flatten().for_each(|waker| contain(|| waker.wake_by_ref()));
+        wake_each(wakers.into_iter().flatten());
     }
 
     /// Makes every waiter look again, and keeps them all.
     pub fn nudge_all(&self) {
         let wakers: Vec<_> = lock(&self.0).values().flatten().cloned().collect();
-        wakers.iter().for_each(|waker| contain(|| waker.wake_by_ref()));
+        wake_each(wakers);
     }
+}
+
+/// A waker is the user's code, and may panic when it is woken or dropped.
+pub fn wake_each(wakers: impl IntoIterator<Item = Waker>) {
+    wakers.into_iter().for_each(|waker| contain(|| waker.wake()));
 }
 
 /// A waker may finish a promise that has wakers of its own. A long chain of those must not
@@ -73,7 +78,7 @@ fn wake_in_turn(wakers: impl Iterator<Item = Waker>) {
             }
             DUE.with(RefCell::take);
         }
-        Err(_thread_is_ending) => wakers.for_each(|waker| contain(|| waker.wake())),
+        Err(_thread_is_ending) => wake_each(wakers),
     }
 }
 

@@ -5,6 +5,7 @@ use super::handle::Task;
 use crate::engine::Engine;
 use crate::error::Result;
 use crate::runtime::Runtime;
+use crate::sched::wait::wakers::wake_each;
 use crate::sched::{Id, Until};
 use parking_lot::Mutex;
 use std::pin::Pin;
@@ -98,7 +99,8 @@ impl Runtime {
                 let engine = self.engine.clone();
                 let watch = move || {
                     engine.pool.await_room();
-                    std::mem::take(&mut *engine.lobby.0.lock()).into_iter().for_each(Waker::wake);
+                    let waiting = std::mem::take(&mut *engine.lobby.0.lock());
+                    wake_each(waiting);
                 };
                 // The limit is soft, so without a thread the launcher just goes on.
                 if std::thread::Builder::new().name("atmi-room".into()).spawn(watch).is_err() {

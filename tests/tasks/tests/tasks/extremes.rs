@@ -1,10 +1,11 @@
-//! Views of odd elements, and with sizes and strides at the ends of their types.
+//! Odd elements and errors, and sizes and strides at the ends of their types.
 
 use crate::kernels::add;
-use crate::support::{PLACES, fails, on_gpus};
-use atmi::ErrorKind::{Deadlock, Invalid};
+use crate::support::{PLACES, fails, on_cpu, on_gpus};
+use atmi::ErrorKind::{Deadlock, Failed, Invalid};
 use atmi::Order::{ColumnMajor, RowMajor};
-use atmi::{MatrixMut, MatrixRef, Place};
+use atmi::{Argument, Arguments, AssembledKernel, MatrixMut, MatrixRef, Parameter, Place};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 const MAX: usize = usize::MAX;
 
@@ -124,6 +125,49 @@ fn a_forgotten_matrix_guard_holds_only_its_own_elements() {
         });
         fails(scoped, Deadlock, &["guard"]);
         assert_eq!(elements, [1, 2, 1, 2]);
+        Ok(())
+    });
+}
+
+#[test]
+fn an_assembled_kernel_takes_the_end_of_the_longest_buffer_but_not_endless_parameters() {
+    on_cpu(|rt| {
+        let body = |arguments: &Arguments<'_>| assert!(arguments.slice::<u8>(0).is_empty());
+        let kernel =
+            AssembledKernel::builder("end", &[Parameter::Read]).cpu("cpu", body).build()?;
+        let end = rt.zeroed::<()>(MAX)?.slice(MAX..);
+        kernel.task(&[Argument::buffer(&end)]).launch(rt)?.wait()?;
+
+        let endless = AssembledKernel::builder("endless", &vec![Parameter::Read; (1 << 20) + 1]);
+        fails(endless.cpu("cpu", body).build(), Invalid, &["1048576 parameters"]);
+        Ok(())
+    });
+}
+
+#[test]
+fn an_error_that_can_be_shown_only_once_does_not_unwind_through_a_scope() {
+    #[derive(Debug, Default)]
+    struct Shy(AtomicBool);
+    impl std::error::Error for Shy {}
+    impl std::fmt::Display for Shy {
+        fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            assert!(!self.0.swap(true, Relaxed));
+            f.write_str("shy")
+        }
+    }
+    #[atmi::kernel(cpu, fallible)]
+    fn refuse(_x: &[u32]) -> Result<(), Shy> {
+        Err(Shy::default())
+    }
+    on_cpu(|rt| {
+        let mut elements = [1u32; 4];
+        let scoped = rt.scope(|scope| {
+            let x = scope.borrow_mut(&mut elements);
+            refuse::launch(scope, &x)?;
+            add::launch(scope, 1, &x).map(drop)
+        });
+        fails(scoped, Failed, &["shy"]);
+        assert_eq!(elements, [2; 4]);
         Ok(())
     });
 }
