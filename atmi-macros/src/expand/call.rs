@@ -73,7 +73,7 @@ pub fn expand(kernel: &Kernel, generics: &Generics) -> TokenStream {
     }
 }
 
-/// The static `__ATMI_KERNEL`.
+/// The static `__ATMI_KERNEL`. Its images are embedded, and so trusted.
 fn description(kernel: &Kernel, instance: Option<&Instance>) -> TokenStream {
     let (name, has_cpu) = (kernel.name(), kernel.cpu().is_some());
     let buffers = kernel.buffers().map(|(parameter, _)| parameter.label());
@@ -81,7 +81,9 @@ fn description(kernel: &Kernel, instance: Option<&Instance>) -> TokenStream {
     code! {
         static __ATMI_KERNEL: ::atmi::__private::Kernel =
             ::atmi::__private::Kernel::new(#name, &[#(#buffers),*], #has_cpu, #gpu_code);
-        ::atmi::__private::inventory::submit! { ::atmi::__private::Listed(&__ATMI_KERNEL) }
+        ::atmi::__private::inventory::submit! {
+            unsafe { ::atmi::__private::Listed::new(&__ATMI_KERNEL) }
+        }
     }
 }
 

@@ -53,6 +53,14 @@ fn signature(kernel: &Kernel) -> Result<()> {
     if let Some(token) = sig.asyncness {
         return fail(token, "a kernel cannot be `async`; its caller can await the task");
     }
+    let mut attrs = kernel.function.attrs.iter().filter(|_| sig.unsafety.is_none());
+    if let Some(attr) = attrs.find(|attr| attr.path().is_ident("target_feature")) {
+        return fail(
+            attr,
+            "nothing checks that the CPU has these features; make the kernel an `unsafe fn`, \
+             or remove this: a body for each work-item gets the CPU's vectors by itself",
+        );
+    }
     if let Some(dots) = &sig.variadic {
         return fail(dots, "a kernel cannot be variadic");
     }

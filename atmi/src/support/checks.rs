@@ -77,11 +77,13 @@ fn not_a_size(kernel: &Kernel, option: &str, expression: &str) -> Error {
     unmet_requirement(kernel, &format!("0 <= {expression} <= usize::MAX, for its {option}"))
 }
 
+/// # Safety
+/// Up to its limit, it keeps the value, since GPU code takes its bounds from that.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot hold a length, an offset or a size",
     label = "not an integer type"
 )]
-pub trait Integer: Copy {
+pub unsafe trait Integer: Copy {
     /// The largest `usize` that fits.
     const LIMIT: usize;
 
@@ -113,7 +115,8 @@ pub trait Integer: Copy {
 macro_rules! integers {
     ($($ty:ty)*) => {$(
         #[diagnostic::do_not_recommend]
-        impl Integer for $ty {
+        // SAFETY: the limit is the type's own.
+        unsafe impl Integer for $ty {
             const LIMIT: usize =
                 if <$ty>::MAX as u128 > usize::MAX as u128 { usize::MAX } else { <$ty>::MAX as usize };
 

@@ -1,7 +1,8 @@
 //! The language's rules about types, each as a trait whose error message states the rule.
 //!
 //! Generated code names them as `<T as Rule>::item`, so that the error underlines the user's `T`,
-//! and is reported once however often it occurs.
+//! and is reported once however often it occurs. Those that `unsafe` code relies on are `unsafe`
+//! to implement, for a type that breaks the rule.
 
 use std::error::Error as StdError;
 
@@ -14,12 +15,13 @@ use bytemuck::Pod;
     label = "not `Send`",
     note = "a task runs on another thread, so its arguments and its result are `Send + 'static`"
 )]
-pub trait Owned {
+pub unsafe trait Owned {
     const CHECK: () = ();
 }
 
 #[diagnostic::do_not_recommend]
-impl<T: Send + 'static> Owned for T {}
+// SAFETY: the bound is the rule.
+unsafe impl<T: Send + 'static> Owned for T {}
 
 #[diagnostic::on_unimplemented(
     message = "a buffer cannot hold `{Self}`",
@@ -50,12 +52,13 @@ impl<T: Pod> Overwritable for T {}
     label = "not `Pod`",
     note = "memory that several items write may hold any bytes: use numbers, arrays, and `#[repr(C)]` structs of them that derive `Pod`"
 )]
-pub trait Sharable {
+pub unsafe trait Sharable {
     const CHECK: () = ();
 }
 
 #[diagnostic::do_not_recommend]
-impl<T: Pod> Sharable for T {}
+// SAFETY: the bound is the rule.
+unsafe impl<T: Pod> Sharable for T {}
 
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot go to a GPU",
@@ -63,7 +66,7 @@ impl<T: Pod> Sharable for T {}
     note = "a GPU gets plain bytes: numbers, arrays, and `#[repr(C)]` structs of them that derive `Pod`",
     note = "pass a `bool` as an integer, and a `Vec` or a reference as a buffer"
 )]
-pub trait GpuData: Sized {
+pub unsafe trait GpuData: Sized {
     const CHECK: () = ();
     const SIZE: usize = size_of::<Self>();
     fn encode(&self, encoder: &mut Encoder<'_>);
@@ -72,7 +75,8 @@ pub trait GpuData: Sized {
 }
 
 #[diagnostic::do_not_recommend]
-impl<T: Pod> GpuData for T {
+// SAFETY: the bound is the rule.
+unsafe impl<T: Pod> GpuData for T {
     #[inline]
     fn encode(&self, encoder: &mut Encoder<'_>) {
         encoder.value(self);

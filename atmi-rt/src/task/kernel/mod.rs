@@ -74,7 +74,16 @@ impl Form {
 }
 
 /// Lists a kernel, so that its images are loaded before any kernel runs.
-pub struct Listed(pub &'static Kernel);
+pub struct Listed(pub(crate) &'static Kernel);
+
+impl Listed {
+    /// # Safety
+    ///
+    /// The kernel's images are trusted.
+    pub const unsafe fn new(kernel: &'static Kernel) -> Listed {
+        Listed(kernel)
+    }
+}
 
 inventory::collect!(Listed);
 
