@@ -25,7 +25,9 @@ mod steps;
 pub mod tile;
 
 pub use cholesky::{NotPositiveDefinite, cholesky};
-pub use product::{Cut, Operands, Product, ProductShape, Tile, Tiled, Vector};
+pub use product::{Cut, Product, Tile, Tiled, Vector};
+#[doc(hidden)]
+pub use product::{Operands, ProductShape};
 pub use real::Real;
 pub use steps::Step;
 

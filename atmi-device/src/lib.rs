@@ -2,6 +2,7 @@
 //!
 //! A back end moves bytes and starts kernels. The runtime above it checks limits and arguments,
 //! pools memory and decides the order, so a back end reports only what no caller could foresee.
+//! Programs use the `atmi` crate, and this one may change with any release.
 
 #[cfg(feature = "cuda")]
 pub mod cuda;
@@ -25,4 +26,4 @@ pub use device::{
 pub use graph::{Filling, Graph, Node, Shape};
 pub use interop::Interop;
 pub use rows::Rows;
-pub use simulated::{Counters, Simulated};
+pub use simulated::{Simulated, SimulatedCounters};

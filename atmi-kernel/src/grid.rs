@@ -11,11 +11,13 @@ pub struct Dims {
 
 impl Dims {
     /// How many dimensions were given.
+    #[doc(hidden)]
     pub const fn count(&self) -> u8 {
         self.count
     }
 
     /// All three dimensions, with `unused` for those that were not given.
+    #[doc(hidden)]
     #[inline]
     pub fn padded(&self, unused: usize) -> [usize; 3] {
         core::array::from_fn(
@@ -72,7 +74,7 @@ impl Grid {
 
     /// The number of work-groups.
     #[inline]
-    pub fn group_count(&self) -> usize {
+    pub fn total_groups(&self) -> usize {
         self.groups().iter().product()
     }
 

@@ -1,4 +1,4 @@
-//! What an atmi kernel body sees, on every target.
+//! What an atmi kernel body sees, on every target. Programs use it through the `atmi` crate.
 #![no_std]
 #![cfg_attr(atmi_gpu, allow(internal_features), feature(core_float_math, ffi_const, rustc_attrs))]
 #![cfg_attr(target_arch = "nvptx64", feature(stdarch_nvptx, asm_experimental_arch))]
@@ -19,11 +19,13 @@ mod memory;
 pub mod op;
 #[doc(hidden)]
 pub mod print;
+#[doc(hidden)]
 pub mod signature;
 mod strided;
 #[doc(hidden)]
 pub mod wire;
 
+#[doc(hidden)]
 pub use embedded::Embedded;
 pub use grid::{Dims, Grid};
 #[cfg(atmi_gpu)]

@@ -25,7 +25,7 @@ mod task;
 mod trace;
 
 pub use assembled::{Argument, Arguments, AssembledKernel, KernelBuilder, Module, Parameter};
-pub use atmi_device::{BackEnd, Counters, DeviceInfo, Simulated};
+pub use atmi_device::{BackEnd, DeviceInfo, Simulated, SimulatedCounters};
 pub use data::buffer::guard::{ReadGuard, WriteGuard};
 pub use data::buffer::immutable::Immutable;
 pub use data::buffer::scope::Scope;
@@ -49,4 +49,6 @@ pub use task::outcome::event::{Dependency, Event, State, TaskTimes};
 pub use task::outcome::future::TaskFuture;
 pub use task::outcome::handle::Task;
 pub use task::run::context::Context;
-pub use trace::{CopySummary, Estimate, KernelSummary, Placement, Reason, Summary, Times, Trace};
+pub use trace::{
+    CopySummary, KernelSummary, PlaceEstimate, Placement, Reason, Summary, TimeSummary, Trace,
+};

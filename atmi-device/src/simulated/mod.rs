@@ -35,7 +35,7 @@ pub struct Simulated {
 /// What a simulated device has done so far.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Counters {
+pub struct SimulatedCounters {
     /// Kernels that have started.
     pub launches: u64,
     /// Kernels that were queued as parts of graphs.
@@ -58,7 +58,7 @@ struct Shared {
     health: Health,
     signals: Signals,
     controls: Mutex<Controls>,
-    counters: Mutex<Counters>,
+    counters: Mutex<SimulatedCounters>,
 }
 
 #[derive(Default)]
@@ -71,6 +71,7 @@ struct Controls {
 
 impl Simulated {
     /// Makes a device with that much memory. It has no thread until a queue is given work.
+    #[doc(hidden)]
     pub fn new(memory_bytes: usize) -> Arc<Simulated> {
         let info = DeviceInfo {
             back_end: BackEnd::Simulated,
@@ -123,8 +124,11 @@ impl Simulated {
     }
 
     /// What it has done so far.
-    pub fn counters(&self) -> Counters {
-        Counters { in_use: self.shared.heap.in_use() as u64, ..*self.shared.counters.lock() }
+    pub fn counters(&self) -> SimulatedCounters {
+        SimulatedCounters {
+            in_use: self.shared.heap.in_use() as u64,
+            ..*self.shared.counters.lock()
+        }
     }
 
     fn downcast(device: &dyn Device) -> Option<&Simulated> {

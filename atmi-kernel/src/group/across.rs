@@ -32,7 +32,7 @@ impl<const X: usize, const Y: usize, const Z: usize> Group<'_, X, Y, Z> {
     /// Even an empty grid is launched as one group, which writes the identity.
     #[inline(always)]
     fn launched_groups(&self) -> usize {
-        self.grid.group_count().max(1)
+        self.grid.total_groups().max(1)
     }
 
     /// Publishes this group's `total`, and gives the totals of all groups.

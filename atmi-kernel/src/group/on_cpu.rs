@@ -19,7 +19,7 @@ impl<'g, const X: usize, const Y: usize, const Z: usize> Group<'g, X, Y, Z> {
     pub unsafe fn for_each(grid: &Grid, mut body: impl FnMut(&mut Group<'_, X, Y, Z>)) {
         // SAFETY: the caller's.
         let Ok(()) = unsafe {
-            Self::run_range(grid, 0..grid.group_count(), |group, _| {
+            Self::run_range(grid, 0..grid.total_groups(), |group, _| {
                 body(group);
                 Ok::<(), core::convert::Infallible>(())
             })

@@ -38,6 +38,7 @@ where
     Dim<[usize; N]>: Dimension,
 {
     /// The same elements as an array view, unless that has a negative stride or is broadcast.
+    #[doc(hidden)]
     pub fn from_array(array: ArrayView<'a, T, Dim<[usize; N]>>) -> Option<Self> {
         let geometry = Geometry::of_array(array.shape(), array.strides())?;
         // SAFETY: they are the elements that the array borrows.
@@ -56,6 +57,7 @@ where
     Dim<[usize; N]>: Dimension,
 {
     /// The same elements as an array view, unless that has a negative stride.
+    #[doc(hidden)]
     pub fn from_array(mut array: ArrayViewMut<'a, T, Dim<[usize; N]>>) -> Option<Self> {
         let geometry = Geometry::of_array(array.shape(), array.strides())?;
         // SAFETY: they are the elements that the array borrows, and it is consumed.

@@ -40,11 +40,6 @@ impl<'a> Device<'a> {
         self.gpu.map(|gpu| gpu.back_end)
     }
 
-    /// Whether it runs a kernel's `cpu` body: it is the CPU, or a simulated GPU.
-    pub fn runs_cpu_bodies(&self) -> bool {
-        self.back_end().is_none_or(|back_end| back_end == BackEnd::Simulated)
-    }
-
     /// Its name in the cache: what it is, and what drives it.
     pub(super) fn identity(&self) -> (String, String) {
         let units = self.compute_units;

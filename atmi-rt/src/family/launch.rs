@@ -111,7 +111,7 @@ impl<'a, F: Family> FamilyLaunch<'a, F> {
     }
 
     /// The listed cuts that apply to these arguments and fit a device where it may run.
-    pub fn instances(&self, runtime: &Runtime) -> Result<Vec<F::Cut>> {
+    pub fn cuts(&self, runtime: &Runtime) -> Result<Vec<F::Cut>> {
         let (engine, shape, mut cuts) = (&*runtime.engine, F::shape(&self.arguments), Vec::new());
         for device in self.places(runtime)?.map(|place| Device::at(engine, place)) {
             for entrant in engine.tuner.memo.roster::<F>(&device).lineup::<F>(shape, &device) {

@@ -9,9 +9,9 @@ mod summary;
 mod tests;
 mod timeline;
 
-pub use placement::{Estimate, Placement, Reason};
+pub use placement::{PlaceEstimate, Placement, Reason};
 pub(crate) use recorder::Recorder;
-pub use summary::{CopySummary, KernelSummary, Summary, Times};
+pub use summary::{CopySummary, KernelSummary, Summary, TimeSummary};
 pub use timeline::write_events;
 
 use std::{

@@ -19,7 +19,7 @@ pub struct Placement {
     /// What decided it.
     pub reason: Reason,
     /// What the runtime expected of each place at that moment.
-    pub estimates: Vec<Estimate>,
+    pub estimates: Vec<PlaceEstimate>,
 }
 
 /// What decided a task's place.
@@ -52,7 +52,7 @@ pub enum Reason {
 /// What a task was expected to take at one place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Estimate {
+pub struct PlaceEstimate {
     /// The place.
     pub place: Place,
     /// The kernel's own time.
@@ -107,9 +107,9 @@ impl fmt::Display for Reason {
     }
 }
 
-impl fmt::Display for Estimate {
+impl fmt::Display for PlaceEstimate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Estimate { place, run, is_measured, wait, transfer } = self;
+        let PlaceEstimate { place, run, is_measured, wait, transfer } = self;
         write!(f, "{place}: {}{run:.1?}", if *is_measured { "" } else { "perhaps " })?;
         for (time, name) in [(wait, "queue"), (transfer, "copies")] {
             if !time.is_zero() {

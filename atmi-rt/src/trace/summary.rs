@@ -25,7 +25,7 @@ pub struct KernelSummary {
     /// How many of them failed.
     pub failed: u64,
     /// From the start of each to its end, on however many cores.
-    pub times: Times,
+    pub times: TimeSummary,
 }
 
 /// The copies of one kind at one place.
@@ -39,13 +39,13 @@ pub struct CopySummary {
     /// The bytes of all of them.
     pub bytes: u64,
     /// How long they took.
-    pub times: Times,
+    pub times: TimeSummary,
 }
 
 /// Statistics of one or more durations.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Times {
+pub struct TimeSummary {
     /// How many there are.
     pub count: u64,
     /// Their sum.
@@ -56,9 +56,9 @@ pub struct Times {
     pub max: Duration,
 }
 
-impl Times {
-    const NONE: Times =
-        Times { count: 0, total: Duration::ZERO, min: Duration::MAX, max: Duration::ZERO };
+impl TimeSummary {
+    const NONE: TimeSummary =
+        TimeSummary { count: 0, total: Duration::ZERO, min: Duration::MAX, max: Duration::ZERO };
 
     /// Their mean.
     pub fn mean(&self) -> Duration {
@@ -86,7 +86,7 @@ impl Trace {
                 }
             };
             let key = (&*span.name, span.track.site().0);
-            let (times, sum) = rows.entry(key).or_insert((Times::NONE, 0));
+            let (times, sum) = rows.entry(key).or_insert((TimeSummary::NONE, 0));
             times.add(span.duration());
             *sum += amount;
         }
@@ -121,7 +121,7 @@ impl fmt::Display for Summary {
     }
 }
 
-fn cells(name: &str, gpu: Option<usize>, times: Times, last: &dyn fmt::Display) -> Cells {
+fn cells(name: &str, gpu: Option<usize>, times: TimeSummary, last: &dyn fmt::Display) -> Cells {
     let [total, mean, min, max] =
         [times.total, times.mean(), times.min, times.max].map(|time| format!("{time:.1?}"));
     let (place, count) = (Site(gpu).to_string(), times.count.to_string());

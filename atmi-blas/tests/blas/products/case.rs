@@ -121,7 +121,7 @@ impl Case {
         let [a, b, c, expected] = self.operands::<T>();
         let (alpha, a, b, beta) =
             (T::from(self.alpha), a.on(rt)?.1, b.on(rt)?.1, T::from(self.beta));
-        let cuts = gemm::task(alpha, &a, &b, beta, &c.on(rt)?.1).on(place).instances(rt)?;
+        let cuts = gemm::task(alpha, &a, &b, beta, &c.on(rt)?.1).on(place).cuts(rt)?;
         let mut results = Vec::new();
         for cut in cuts.iter().copied().map(Some).chain([None]).filter(|&cut| wanted(cut)) {
             let (buffer, c) = c.on(rt)?;

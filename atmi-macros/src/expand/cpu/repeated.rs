@@ -25,7 +25,7 @@ pub fn run(kernel: &Kernel, generics: &Generics) -> TokenStream {
         || kernel.buffers().any(|(_, it)| it.strided.is_some() && it.is_split());
     let (units, walk) = match (kernel.runs(), needs_items) {
         (Runs::PerRow, _) => (code!(::atmi::__private::walk::row_count(__grid)), quote!(rows)),
-        (Runs::PerGroup, _) => (code!(__grid.group_count()), quote!()),
+        (Runs::PerGroup, _) => (code!(__grid.total_groups()), quote!()),
         (_, true) => (code!(__grid.items()), quote!(items)),
         (_, false) => (code!(__grid.items()), quote!(flat)),
     };

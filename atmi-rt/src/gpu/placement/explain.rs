@@ -7,10 +7,15 @@ use crate::error::Error;
 use crate::gpu::executor::desk::Desk;
 use crate::place::Place;
 use crate::task::run::Job;
-use crate::trace::{Estimate, Placement, Reason};
+use crate::trace::{PlaceEstimate, Placement, Reason};
 use std::time::Duration;
 
-fn placement(job: &Job<'_>, place: Place, reason: Reason, estimates: Vec<Estimate>) -> Placement {
+fn placement(
+    job: &Job<'_>,
+    place: Place,
+    reason: Reason,
+    estimates: Vec<PlaceEstimate>,
+) -> Placement {
     let (task, kernel) = (job.task.id, job.kernel().name.to_string());
     Placement { task, kernel, place, implementation: None, reason, estimates }
 }
@@ -22,7 +27,7 @@ pub fn explain_settled(job: &Job<'_>, class: u64) {
     let times = job.engine().notices.times(class).map(Duration::from_nanos);
     let estimates = [Place::Cpu, Place::Gpu(0)].into_iter().zip(times).map(|(place, run)| {
         let (wait, transfer) = Default::default();
-        Estimate { place, run, is_measured: place == Place::Cpu, wait, transfer }
+        PlaceEstimate { place, run, is_measured: place == Place::Cpu, wait, transfer }
     });
     recorder.explain(placement(job, Place::Cpu, Reason::Settled, estimates.collect()));
 }
@@ -49,7 +54,7 @@ impl Desk<'_> {
         let had_choice =
             !matches!(reason, Reason::Fixed | Reason::Repeatable | Reason::Part { .. });
         offers.retain(|offer| offer.place == place || had_choice && !offer.is_unlikely);
-        let estimate = |offer: &Offer| Estimate {
+        let estimate = |offer: &Offer| PlaceEstimate {
             place: offer.place,
             run: Duration::from_nanos(offer.run),
             is_measured: self.model.samples(offer.key, offer.place).measured().is_some(),

@@ -65,7 +65,7 @@ impl Desk<'_> {
                 _ => false,
             };
             let groups = match extras.grid {
-                Some(grid) => grid.group_count() as f32,
+                Some(grid) => grid.total_groups() as f32,
                 None if has_one_thread => 1.0,
                 None => weight as f32 / UNIT_BYTES,
             };

@@ -79,7 +79,7 @@ impl Way {
     pub fn workspace(&self, job: &Job<'_>) -> Option<usize> {
         match self {
             Way::Code(code, grid) if code.form != Form::Foreign => {
-                job.record.vtable().traits.reductions.workspace_bytes(grid.group_count())
+                job.record.vtable().traits.reductions.workspace_bytes(grid.total_groups())
             }
             Way::Code(..) => job.workspace(),
             _ => None,

@@ -165,6 +165,7 @@ impl std::fmt::Debug for Event {
 /// What a task can start after: a task, an event, a group, or a list of them.
 pub trait Dependency {
     /// Adds the events that it stands for.
+    #[doc(hidden)]
     fn add_events(&self, events: &mut Vec<Event>);
 
     /// Spares a launch the list, if it stands for one event.

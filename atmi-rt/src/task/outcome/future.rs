@@ -89,7 +89,7 @@ pub(crate) struct Lobby(Mutex<Vec<Waker>>);
 
 impl Runtime {
     /// Waits, without blocking the thread, until a launch would not be slowed.
-    pub async fn room(&self) {
+    pub(crate) async fn room(&self) {
         std::future::poll_fn(|context| {
             if !self.engine.pool.is_crowded() {
                 return Poll::Ready(());

@@ -52,13 +52,13 @@ fn check_shape(kernel: &Kernel, needs: &GroupNeeds, grid: &Grid) -> Result<()> {
 fn check_buffer(kernel: &Kernel, grid: &Grid, index: usize, binding: &Binding<'_>) -> Result<()> {
     let len = binding.view.len();
     match binding.each {
-        Each::GroupChunk(chunk) if len.div_ceil(chunk) != grid.group_count() => {
+        Each::GroupChunk(chunk) if len.div_ceil(chunk) != grid.total_groups() => {
             Err(kernel.refusal(format_args!(
                 "{} has {len} elements, for {} work-groups, but the grid has {}; \
                  pass {chunk} for each group, partial ones included",
                 kernel.buffer(index),
                 len.div_ceil(chunk),
-                grid.group_count()
+                grid.total_groups()
             )))
         }
         Each::GroupItems if grid.group_items() != grid.group[0] => {

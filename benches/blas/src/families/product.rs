@@ -75,7 +75,7 @@ impl<T: Real> Problem<T> {
     /// since here its inputs never change, so that it would not pay for its packing.
     pub fn contenders(&self, rt: &Runtime) -> Result<Vec<Cut>> {
         let mut times = Vec::new();
-        for cut in self.task().instances(rt)? {
+        for cut in self.task().cuts(rt)? {
             if !matches!(cut, Cut::Tiled(tiled) if tiled.packs) {
                 times.push((cut, self.time(rt, cut, self.launches(rt, cut, ROUGH_BATCH)?)?));
             }

@@ -21,10 +21,10 @@ fn ids_agree_with_items_in_whole_and_partial_groups(on: &On) {
     for (size, group) in [([7, 5, 3], [4, 2, 2]), ([8, 4, 2], [4, 4, 1]), ([3, 1, 1], [5, 2, 3])] {
         let grid = Grid { size, group, offset: [10, 20, 30], dimensions: 3 };
         let items = on.buffer(vec![[[0; 3]; 4]; grid.items()]);
-        let sizes = on.buffer(vec![[0; 4]; grid.group_count()]);
+        let sizes = on.buffer(vec![[0; 4]; grid.total_groups()]);
         run!(on, ids::task(&items, &sizes).grid(size).group(group).offset(grid.offset)).unwrap();
 
-        let (mut counted, sizes) = (vec![0; grid.group_count()], contents(&sizes));
+        let (mut counted, sizes) = (vec![0; grid.total_groups()], contents(&sizes));
         for (index, seen) in contents(&items).into_iter().enumerate() {
             let item = Item::new(&grid, index);
             let ([x, y, z], [width, height, _]) = (item.group_id(), grid.groups());

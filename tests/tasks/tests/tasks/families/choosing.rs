@@ -24,7 +24,7 @@ fn the_default_comes_first_and_then_the_estimate_and_the_cost() -> Result<()> {
 #[test]
 fn the_instances_are_valid_and_fit_and_apply() -> Result<()> {
     let rt = runtime()?;
-    let instances = |len, place| Data::new(&rt, len).call().on(place).instances(&rt);
+    let instances = |len, place| Data::new(&rt, len).call().on(place).cuts(&rt);
     let slow = [DEFAULT, Cut::Slow(2), Cut::Slow(40), Cut::Wrong, Cut::Panicky];
     assert_eq!(instances(9, Place::Cpu)?, slow);
     assert_eq!(instances(9, Place::Gpu(0))?, [Cut::OnGpu]);
