@@ -1,7 +1,8 @@
 //! cuBLAS. Its default mode of arithmetic never rounds `f32` to TF32.
 
 use super::library::functions;
-use super::operand::Operand;
+use super::operand::{Operand, narrow};
+use super::packed::{input, update};
 use super::{Handle, Pointer, Result, check};
 use crate::Real;
 use atmi::DeviceInfo;
@@ -63,7 +64,8 @@ pub fn gemm<T: Real>(
     beta: T,
     c: DeviceMatrixMut<'_, T>,
 ) -> Result<()> {
-    multiply(queue, alpha, [Operand::of(&a)?, Operand::of(&b)?, Operand::of(&c)?], beta)
+    let (a, b) = (input(queue, &a)?, input(queue, &b)?);
+    update(queue, &c, |queue, c| multiply(queue, alpha, [a, b, c], beta))
 }
 
 /// `c -= a bᵀ`.
@@ -73,8 +75,8 @@ pub fn gemm_transposed<T: Real>(
     b: DeviceMatrix<'_, T>,
     c: DeviceMatrixMut<'_, T>,
 ) -> Result<()> {
-    let operands = [Operand::of(&a)?, Operand::of(&b)?.transposed(), Operand::of(&c)?];
-    multiply(queue, T::from(-1.0), operands, T::from(1.0))
+    let (a, b) = (input(queue, &a)?, input(queue, &b)?.transposed());
+    update(queue, &c, |queue, c| multiply(queue, T::from(-1.0), [a, b, c], T::from(1.0)))
 }
 
 fn multiply<T: Real>(
@@ -125,7 +127,11 @@ pub fn syrk<T: Real>(
     a: DeviceMatrix<'_, T>,
     c: DeviceMatrixMut<'_, T>,
 ) -> Result<()> {
-    let (a, c) = (Operand::of(&a)?, Operand::of(&c)?);
+    let a = input(queue, &a)?;
+    update(queue, &c, |queue, c| subtract_square::<T>(queue, a, c))
+}
+
+fn subtract_square<T: Real>(queue: &mut Queue<'_>, a: Operand, c: Operand) -> Result<()> {
     assert_eq!((c.rows, c.columns), (a.rows, a.rows));
     let (api, handle) = prepare::<T>(queue)?;
     let factors = [-1.0, 1.0].map(T::from);
@@ -143,7 +149,11 @@ pub fn trsm<T: Real>(
     l: DeviceMatrix<'_, T>,
     a: DeviceMatrixMut<'_, T>,
 ) -> Result<()> {
-    let (l, a) = (Operand::of(&l)?, Operand::of(&a)?);
+    let l = input(queue, &l)?;
+    update(queue, &a, |queue, a| solve::<T>(queue, l, a))
+}
+
+fn solve<T: Real>(queue: &mut Queue<'_>, l: Operand, a: Operand) -> Result<()> {
     assert_eq!((l.rows, l.columns), (a.columns, a.columns));
     let (api, handle) = prepare::<T>(queue)?;
     // In row order, it is `aᵀ = l⁻¹ aᵀ`.
@@ -169,14 +179,20 @@ pub fn trsm<T: Real>(
     })
 }
 
-/// Copies the diagonal of a square matrix.
+/// Copies `len` elements. Each end is its first element, and the step to the next.
 ///
 /// # Safety
 ///
-/// `a` is a view of this task's that holds `T`s, and the GPU may write as many at `to` as it has rows.
-pub unsafe fn copy_diagonal<T: Real>(queue: &mut Queue<'_>, a: Operand, to: *mut T) -> Result<()> {
-    let (api, handle) = prepare::<T>(queue)?;
-    let step = a.stride.checked_add(1).ok_or("the stride is too large for cuBLAS")?;
+/// This task's work may read the one, and write the other.
+pub unsafe fn copy<T: Real>(
+    queue: &mut Queue<'_>,
+    len: c_int,
+    (from, from_step): (*const T, usize),
+    (to, to_step): (*mut T, usize),
+) -> Result<()> {
+    let ((api, handle), steps) = (prepare::<T>(queue)?, (narrow(from_step)?, narrow(to_step)?));
     // SAFETY: the caller's promise.
-    check("cuBLAS's copy", unsafe { (api.copy)(handle, a.rows, a.pointer, step, to.cast(), 1) })
+    check("cuBLAS's copy", unsafe {
+        (api.copy)(handle, len, from.cast(), steps.0, to.cast(), steps.1)
+    })
 }

@@ -3,6 +3,7 @@
 mod blas;
 mod library;
 mod operand;
+mod packed;
 mod solver;
 
 pub use blas::{gemm, gemm_transposed, has_cublas, syrk, trsm};

@@ -16,22 +16,23 @@ pub struct Operand {
     pub flipped: bool,
 }
 
+pub fn narrow(size: usize) -> Result<c_int> {
+    Ok(c_int::try_from(size).map_err(|_| format!("cuBLAS cannot take a size of {size}"))?)
+}
+
 impl Operand {
-    pub fn of<T>(matrix: &DeviceMatrix<'_, T>) -> Result<Operand> {
-        let narrow = |size: usize| {
-            c_int::try_from(size).map_err(|_| format!("cuBLAS cannot take a size of {size}"))
-        };
-        let in_order = |order| Some((order, matrix.stride(order)?));
-        let (order, stride) = matrix.order().and_then(in_order).ok_or_else(|| {
-            format!("cuBLAS cannot take the strides {:?}, of which none is 1", matrix.strides())
-        })?;
-        Ok(Operand {
-            pointer: matrix.as_ptr().cast(),
-            rows: narrow(matrix.rows())?,
-            columns: narrow(matrix.columns())?,
-            stride: narrow(stride)?,
-            flipped: order == Order::RowMajor,
-        })
+    /// None if it has no stride of 1, or is too large.
+    pub fn of<T>(matrix: &DeviceMatrix<'_, T>) -> Option<Operand> {
+        let order = matrix.order()?;
+        let dense = Operand::dense(matrix.as_ptr().cast(), matrix.extents(), order).ok()?;
+        Some(Operand { stride: narrow(matrix.stride(order)?).ok()?, ..dense })
+    }
+
+    /// A matrix with no gaps.
+    pub fn dense(pointer: Pointer, [rows, columns]: [usize; 2], order: Order) -> Result<Operand> {
+        let (rows, columns, flipped) = (narrow(rows)?, narrow(columns)?, order == Order::RowMajor);
+        let stride = if flipped { columns } else { rows }.max(1);
+        Ok(Operand { pointer, rows, columns, stride, flipped })
     }
 
     pub fn transposed(self) -> Operand {

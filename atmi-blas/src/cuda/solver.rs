@@ -41,7 +41,11 @@ pub fn potrf<T: Real>(
     first_column: usize,
     a: DeviceMatrixMut<'_, T>,
 ) -> Result<()> {
-    let (side, a) = (a.rows(), Operand::of(&a)?);
+    super::packed::update(queue, &a, |queue, a| factorise::<T>(queue, first_column, a))
+}
+
+fn factorise<T: Real>(queue: &mut Queue<'_>, first_column: usize, a: Operand) -> Result<()> {
+    let side = a.rows as usize;
     assert_eq!(a.rows, a.columns);
     if side == 0 {
         return Ok(());
@@ -71,6 +75,6 @@ pub fn potrf<T: Real>(
         let outcome =
             (api.potrf)(*handle, fill, a.rows, a.pointer, a.stride, workspace, len, status);
         check("cuSOLVER's potrf", outcome)?;
-        blas::copy_diagonal(queue, a, pivots)
+        blas::copy(queue, a.rows, (a.pointer.cast(), a.stride as usize + 1), (pivots, 1))
     }
 }

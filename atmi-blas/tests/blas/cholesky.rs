@@ -12,14 +12,18 @@ enum Storage {
     Separate(Order),
     /// The same, in both orders.
     Mixed,
+    /// Views of every second row and third column of one matrix.
+    Scattered(Order),
 }
 
-const STORAGES: [Storage; 5] = [
+const STORAGES: [Storage; 7] = [
     Storage::Strided(Order::ColumnMajor),
     Storage::Strided(Order::RowMajor),
     Storage::Separate(Order::ColumnMajor),
     Storage::Separate(Order::RowMajor),
     Storage::Mixed,
+    Storage::Scattered(Order::ColumnMajor),
+    Storage::Scattered(Order::RowMajor),
 ];
 
 /// Sizes and tile sizes.
@@ -45,6 +49,10 @@ fn make<T: Real>(rt: &Runtime, (size, side): (usize, usize), storage: Storage) -
         Storage::Strided(order) => {
             let padded = rt.zeroed((size + 3) * (size + 2))?.matrix(size + 3, size + 2, order)?;
             padded.view(2..size + 2, 1..size + 1).tiles(side, side)
+        }
+        Storage::Scattered(order) => {
+            let whole = rt.zeroed(6 * size * size)?.matrix(2 * size, 3 * size, order)?;
+            whole.step_by([2, 3]).tiles(side, side)
         }
         Storage::Separate(order) => rt.zeroed_tiles([size; 2], [side; 2], order, |i, j| i >= j)?,
         Storage::Mixed => Tiles::from_fn([size; 2], [side; 2], |(i, j), [rows, columns]| {
@@ -100,7 +108,7 @@ fn names_the_place<T: Real>(rt: &Runtime, shape @ (size, side): (usize, usize)) 
         (inner, side, f32::NAN),
         (last, 0, f32::NEG_INFINITY),
     ];
-    for (fault, storage) in faults.into_iter().flat_map(|it| [(it, STORAGES[1]), (it, STORAGES[2])])
+    for (fault, storage) in faults.into_iter().flat_map(|it| [1, 2, 5].map(|at| (it, STORAGES[at])))
     {
         let ((row, column, value), tiles) = (fault, make::<T>(rt, shape, storage)?);
         tiles[(row / side, column / side)].write()?[(row % side, column % side)] = value.into();
