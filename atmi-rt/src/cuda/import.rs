@@ -33,8 +33,8 @@ impl Runtime {
     ///
     /// Its tasks follow the work that `stream` has been given so far. That GPU uses it in place
     /// and never evicts it, and the host gets a copy only of what the CPU asks for. `owner` is
-    /// dropped after the buffer's last use. To hand the elements back sooner, use
-    /// [`export`](crate::View::export).
+    /// dropped after the buffer's last use, once the memory has all that tasks wrote elsewhere. To
+    /// hand the elements back sooner, use [`export`](crate::View::export).
     ///
     /// # Errors
     ///

@@ -8,6 +8,7 @@
 //! 3. A writer starts only when no transfer of its bytes is under way, to or from any memory.
 //! 4. A copy is dropped only when no queued task and no transfer uses it.
 
+mod adopted;
 mod evict;
 mod grants;
 mod habit;
@@ -31,7 +32,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::*};
 pub use supply::{Access, Errands, SMALL_COPY};
 pub use validity::Site;
-use validity::{Holding, Validity};
+use validity::Validity;
 
 /// The most GPUs of one runtime.
 pub const MOST_GPUS: usize = 62;
@@ -154,23 +155,12 @@ impl Replicas {
         Ok((site, smaller.into_iter().map(|key| Site { gpu, key }).collect()))
     }
 
-    /// Makes another library's memory the only holder of a new buffer that is not empty. It is
-    /// never evicted, and `owner` is dropped with the buffer.
-    pub fn adopt(&self, gpu: usize, address: atmi_device::Address, owner: Box<dyn Send>) {
-        let mut state = self.lock();
-        let area = state.host.expect("the buffer is new").area;
-        let site =
-            state.add(gpu, Window { area, address: address as usize }, Memory::Foreign(owner));
-        state.validity.cells.insert(area, Holding::written_at(site, 0));
-        self.tracked.store(true, Release);
-    }
-
     /// Frees the copies and forgets the host memory. No task is using either.
     pub fn release(&self, engine: &Engine) {
+        self.restore_adopted(engine);
         let state = loop {
             let mut state = self.lock();
-            let all = state.copies.iter().flat_map(|copies| copies.all.iter());
-            let pending: Pending = all.flat_map(|(.., copy)| copy.moving()).cloned().collect();
+            let pending = state.moving();
             if pending.is_empty() {
                 self.tracked.store(false, Release);
                 // Whoever finds the copies gone must also find their memory free.
@@ -252,10 +242,10 @@ impl State {
         self.sites_near(gpu, view).next().map(|_| self.copies[gpu].bytes)
     }
 
-    /// Whether it lies in another library's memory on that GPU.
-    pub fn is_adopted_on(&self, gpu: usize) -> bool {
-        let first = self.copies.get(gpu).and_then(|copies| copies.all.get(0));
-        first.is_some_and(|copy| matches!(copy.memory, Memory::Foreign(_)))
+    /// The transfers of its copies that have not ended.
+    fn moving(&self) -> Pending {
+        let all = self.copies.iter().flat_map(|copies| copies.all.iter());
+        all.flat_map(|(.., copy)| copy.moving()).cloned().collect()
     }
 
     /// The bytes of cells, from wherever `source` says that each is, for one target.

@@ -41,7 +41,7 @@ pub trait Errands {
 
 /// Where a copy gets a cell.
 #[derive(Clone, Copy, PartialEq)]
-enum Source {
+pub(super) enum Source {
     Itself,
     Zeros,
     /// Another copy on the same GPU.
@@ -153,7 +153,12 @@ impl State {
     }
 
     /// The cells of what an access reads and its copy lacks, each with its source.
-    fn wanted(&mut self, engine: &Engine, access: &Access, site: Site) -> Vec<(Key, Source)> {
+    pub(super) fn wanted(
+        &mut self,
+        engine: &Engine,
+        access: &Access,
+        site: Site,
+    ) -> Vec<(Key, Source)> {
         if access.mode == Mode::Overwrite {
             return Vec::new();
         }

@@ -8,6 +8,7 @@ use std::sync::{Arc, atomic::Ordering::SeqCst};
 
 on_both_drivers!(
     an_import_follows_its_stream_and_stays_in_place,
+    an_import_ends_with_what_the_cpu_wrote,
     an_import_touches_no_host_memory,
     an_import_is_checked,
     an_export_is_in_stream_order_both_ways,
@@ -104,6 +105,24 @@ fn an_import_follows_its_stream_and_stays_in_place(rt: &Runtime) -> Outcome {
     assert_eq!(Arc::strong_count(&alive), 2);
     drop(lent);
     until(|| Arc::strong_count(&alive) == 1);
+    Ok(())
+}
+
+fn an_import_ends_with_what_the_cpu_wrote(_: &Runtime) -> Outcome {
+    for (len, outlives_runtime) in [(4, false), (1 << 16, false), (4, true)] {
+        let (rt, stream, alive) = (builder().build()?, stream()?, Arc::new(()));
+        let (slice, pointer) = allocate(&stream, len)?;
+        set(&stream, pointer, 5, len)?;
+        let y = import(&rt, &stream, (pointer, len), alive.clone())?;
+        add::task(10, &y.slice(1..)).on(Place::Cpu).launch(&rt)?;
+        add::task(100, &y.slice(..2)).on(GPU).launch(&rt)?;
+        let _rt = (!outlives_runtime).then_some(rt);
+        drop(y);
+        until(|| Arc::strong_count(&alive) == 1);
+        let seen = stream.clone_dtoh(&slice)?;
+        stream.synchronize()?;
+        assert_eq!(seen, [vec![105, 115], vec![15; len - 2]].concat());
+    }
     Ok(())
 }
 
