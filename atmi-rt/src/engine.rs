@@ -39,6 +39,7 @@ pub struct Engine {
     pub uncounted: CachePadded<AtomicU64>,
     pub unseen: CachePadded<Mutex<Unseen>>,
     pub lobby: Lobby,
+    pub ballast: CachePadded<crate::data::storage::ballast::Ballast>,
     pub sentry: crate::replay::sentry::Sentry,
     /// Started by the first task that may run on a GPU.
     pub executor: OnceLock<Result<Executor>>,

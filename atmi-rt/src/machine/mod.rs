@@ -64,6 +64,12 @@ pub(crate) fn describe(gpus: Vec<DeviceInfo>, absent: Vec<(BackEnd, String)>) ->
     Machine { gpus, absent, ..read_host(Path::new("/"), crate::machine::affinity::process_cores()) }
 }
 
+/// The bytes of host memory, or the cgroups' limit if that is lower.
+pub(crate) fn usable_memory() -> Option<u64> {
+    let root = Path::new("/");
+    host::memory(root).into_iter().chain(cgroup::memory_limit(root)).min()
+}
+
 fn read_host(root: &Path, cores: Vec<usize>) -> Machine {
     Machine {
         processors: host::processors(root),

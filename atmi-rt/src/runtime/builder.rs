@@ -246,6 +246,7 @@ impl Builder {
             uncounted: Default::default(),
             unseen: Default::default(),
             lobby: Default::default(),
+            ballast: Default::default(),
             sentry: Default::default(),
             executor: Default::default(),
         });

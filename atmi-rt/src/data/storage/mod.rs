@@ -1,5 +1,6 @@
 //! The memory behind a buffer and all its views.
 
+pub mod ballast;
 pub mod poison;
 
 use super::footprint::Footprint;
@@ -248,6 +249,12 @@ impl Storage {
                 // SAFETY: it has no handle, and every task that used it is done.
                 drop(unsafe { Box::from_raw(self.0.as_ptr()) });
             }
+
+            fn free_ballast(self, bytes: usize) {
+                // SAFETY: it is not freed yet.
+                unsafe { self.0.as_ref() }.engine.ballast.shed(bytes);
+                self.free();
+            }
         }
 
         // SAFETY: the caller's promise.
@@ -276,8 +283,11 @@ impl Storage {
             return doomed.free();
         }
         locked.edges.extend(users);
+        let is_owned = !matches!(this.origin, Origin::Program);
+        let bytes = if is_owned { this.bytes(0..this.len).end } else { 0 };
+        locked.pages.crowded |= engine.ballast.add(bytes);
         chore(&engine, locked, move || {
-            doomed.free();
+            doomed.free_ballast(bytes);
             Ok(())
         });
     }

@@ -30,11 +30,12 @@ impl Pool {
         let (crowded, trash) = (pages.crowded, std::mem::take(&mut pages.trash));
         drop(locked);
         drop(trash);
-        crowded
+        crowded || self.engine().ballast.is_heavy()
     }
 
     /// Blocks until half the usual crowd is left, or the workers stall.
     pub fn await_room(&self) {
+        self.engine().ballast.await_frees(self.engine());
         let end = self.log.lock().next;
         let (mut fewest, mut since) = (usize::MAX, Instant::now());
         loop {

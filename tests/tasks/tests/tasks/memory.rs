@@ -203,3 +203,37 @@ fn a_value_that_the_host_keeps_reading_goes_to_another_gpu_only_once_it_is_writt
         Ok(())
     });
 }
+
+/// Sixteen of these would fill the machine, but zeros take no memory until they are touched.
+fn huge(rt: &atmi::Runtime) -> atmi::Result<atmi::Buffer<u32>> {
+    let machine = rt.machine();
+    let bytes = machine.memory.into_iter().chain(machine.memory_limit).min().unwrap();
+    rt.zeroed(bytes as usize / 16 / size_of::<u32>())
+}
+
+#[test]
+fn a_loop_that_makes_a_buffer_for_each_task_does_not_fill_the_memory() {
+    on_cpu(|rt| {
+        let mut tasks = Vec::new();
+        for _ in 0..30 {
+            let (x, work) = (huge(rt)?, |_: &[u32]| std::thread::sleep(MOMENT / 4));
+            tasks.push(reading::task(&x, work).after(&tasks.last()).launch(rt)?);
+            // Four may wait, and more after each time that the machine holds the workers up.
+            assert!(tasks.iter().filter(|task| !task.is_done()).count() < 16);
+        }
+        rt.wait_all()
+    });
+}
+
+#[test]
+fn huge_dropped_buffers_may_wait_for_their_launcher() {
+    on_cpu(|rt| {
+        let latch = Latch::default();
+        for _ in 0..8 {
+            let wait = latch.waiter();
+            reading::launch(rt, &huge(rt)?, |_| wait())?;
+        }
+        latch.open();
+        rt.wait_all()
+    });
+}
