@@ -11,8 +11,13 @@ use crate::{Error, Launch, Result, Task};
 use atmi_kernel::{Order, Shape};
 
 /// Starts a launch.
+///
+/// # Safety
+///
+/// `bindings` must be the buffer arguments that `call` expects: in its order, with its element
+/// types, and with the access that it makes.
 #[inline(always)]
-pub fn prepare<'a, C: Call, const N: usize>(
+pub unsafe fn prepare<'a, C: Call, const N: usize>(
     call: C,
     bindings: [Binding<'a>; N],
 ) -> Launch<'a, C, [Binding<'a>; N]> {

@@ -25,7 +25,9 @@ pub fn expand(kernel: &Kernel) -> TokenStream {
         let __checks = ::atmi::__private::Checks::new(&__ATMI_KERNEL);
         #(#before)*
         let __call = __AtmiCall::<#(#generics),*> { #(#fields,)* types: ::core::marker::PhantomData };
-        let mut __launch = ::atmi::__private::prepare(__call, [#(#bindings),*]);
+        let __bindings = [#(#bindings),*];
+        // SAFETY: the call and the bindings were both derived from the kernel's parameters.
+        let mut __launch = unsafe { ::atmi::__private::prepare(__call, __bindings) };
         #(#after)*
         match __checks.into_error() {
             ::core::option::Option::None => __launch,
@@ -176,6 +178,10 @@ fn binding(kernel: &Kernel, index: usize, parameter: &Parameter, buffer: &Buffer
         Part::GroupChunk(_) => quote!(GroupChunk(#chunk)),
     };
     let each = strided::each(kernel, buffer).unwrap_or(each);
-    let new = if buffer.strided.is_some() { quote!(strided) } else { quote!(new) };
+    // The element is named, since the fields of a bundle get their types from a safe trait.
+    let new = match buffer.strided {
+        Some(_) => quote!(strided::<#element, _>),
+        None => quote!(new::<#element>),
+    };
     quote!(::atmi::__private::Binding::#new(#name, #mode, ::atmi::__private::Each::#each))
 }
