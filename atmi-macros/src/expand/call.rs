@@ -20,12 +20,7 @@ pub fn expand(kernel: &Kernel, generics: &Generics) -> TokenStream {
     let repeat = repeat(kernel);
     let output = output(kernel);
 
-    let per_item = kernel.runs() != Runs::Once;
-    let knows_length = kernel.tells_length() || kernel.has_gpu() && !kernel.has_foreign_code();
-    let offset_limits = [0, 1, 2].map(|axis| offset_limit(kernel, axis));
-    let scratch = kernel.has(|role| matches!(role, Role::Scratch));
-    let context = kernel.has(|role| matches!(role, Role::Context));
-    let reduced = kernel.reductions().map(|(_, buffer)| &buffer.element);
+    let constants = constants(kernel);
     let (run, division) = (cpu::run(kernel, generics), division::expand(kernel));
     let (encode, bind) = (gpu::encode(kernel), host::bind(kernel));
 
@@ -45,14 +40,7 @@ pub fn expand(kernel: &Kernel, generics: &Generics) -> TokenStream {
 
         unsafe impl #declared ::atmi::__private::Call for __AtmiCall #used #predicates {
             type Output = #output;
-            const PER_ITEM: ::core::primitive::bool = #per_item;
-            const KNOWS_LENGTH: ::core::primitive::bool = #knows_length;
-            const OFFSET_LIMITS: [::core::option::Option<::core::primitive::usize>; 3] =
-                [#(#offset_limits),*];
-            const REDUCTIONS: ::atmi::__private::ReductionNeeds =
-                ::atmi::__private::ReductionNeeds::NONE #(.and::<#reduced>())*;
-            const SCRATCH: ::core::primitive::bool = #scratch;
-            const CONTEXT: ::core::primitive::bool = #context;
+            #constants
 
             #[inline(always)]
             fn kernel(&self) -> &::atmi::__private::Kernel {
@@ -71,6 +59,36 @@ pub fn expand(kernel: &Kernel, generics: &Generics) -> TokenStream {
             #bind
         }
     }
+}
+
+/// Those that keep their defaults are left out, since each item costs time to compile.
+fn constants(kernel: &Kernel) -> TokenStream {
+    let flag = |name, value: bool| quote!(const #name: ::core::primitive::bool = #value;);
+    let mut constants = flag(quote!(PER_ITEM), kernel.runs() != Runs::Once);
+    let knows_length = kernel.tells_length() || kernel.has_gpu() && !kernel.has_foreign_code();
+    let flags = [
+        (quote!(MAY_HAVE_GPU), kernel.has_gpu(), true),
+        (quote!(KNOWS_LENGTH), knows_length, false),
+        (quote!(SCRATCH), kernel.has(|role| matches!(role, Role::Scratch)), false),
+        (quote!(CONTEXT), kernel.has(|role| matches!(role, Role::Context)), false),
+    ];
+    let changed = flags.into_iter().filter(|(_, value, default)| value != default);
+    constants.extend(changed.map(|(name, value, _)| flag(name, value)));
+    if kernel.has(|role| matches!(role, Role::Offset(_))) {
+        let limits = [0, 1, 2].map(|axis| offset_limit(kernel, axis));
+        constants.extend(code! {
+            const OFFSET_LIMITS: [::core::option::Option<::core::primitive::usize>; 3] =
+                [#(#limits),*];
+        });
+    }
+    let reduced = Vec::from_iter(kernel.reductions().map(|(_, buffer)| &buffer.element));
+    if !reduced.is_empty() {
+        constants.extend(code! {
+            const REDUCTIONS: ::atmi::__private::ReductionNeeds =
+                ::atmi::__private::ReductionNeeds::NONE #(.and::<#reduced>())*;
+        });
+    }
+    constants
 }
 
 /// The static `__ATMI_KERNEL`. Its images are embedded, and so trusted.

@@ -5,6 +5,7 @@ use crate::error::Result;
 use crate::sync::prefetch_read;
 use crate::task::kernel::call::{Env, Mode, Surroundings};
 use crate::task::record::Operand;
+use crate::task::record::stored::Body;
 use std::mem::MaybeUninit;
 
 /// How far ahead of their use words and operands are asked for.
@@ -16,7 +17,7 @@ const FEW_OPERANDS: usize = 32;
 /// A cue is this, then a [`Link`] for each buffer, then from the next word on its arguments.
 #[repr(C, packed(4))]
 struct Head {
-    call: unsafe fn(*mut u8, &Env<'_>) -> Result<()>,
+    body: Body,
     links: u16,
     has_grid: bool,
 }
@@ -46,7 +47,7 @@ impl Cues {
             // SAFETY: the room has just been added, and is aligned.
             unsafe {
                 let head = words.as_mut_ptr().add(start).cast::<Head>();
-                head.write(Head { call: call.vtable.call, links, has_grid: extras.grid.is_some() });
+                head.write(Head { body: call.vtable.body, links, has_grid: extras.grid.is_some() });
                 for (at, &(view, mode)) in buffers.iter().enumerate() {
                     head.add(1).cast::<Link>().add(at).write(view.checked_mul(4)? | mode as Link);
                 }
@@ -100,7 +101,7 @@ impl Cues {
         };
         // SAFETY: the replay has the accesses. The call only reads its arguments, which are `Copy`.
         let call = |surroundings: Option<&Surroundings<'_>>| unsafe {
-            (head.call)(arguments, &Env { operands, surroundings })
+            { head.body }.call(arguments, &Env { operands, surroundings })
         };
         if roams {
             operands.iter().try_for_each(Operand::bring_home)?;

@@ -2,16 +2,17 @@
 
 use super::control::deferred::Deferred;
 use super::kernel::call::{Binding, Call};
-use super::outcome::event::Dependency;
+use super::outcome::event::{Dependency, Event};
 use super::outcome::handle::{Output, Task};
 use super::record::Draft;
 use super::record::extras::Extras;
-use super::record::stored::Stored;
+use super::record::stored::{Erased, Stored};
 use super::submit::grid::Request;
 use super::submit::{self, Manner, Settings};
 use crate::error::{Error, Result};
+use crate::gpu::placement::launcher;
 use crate::place::Place;
-use crate::ranks::{self, Site};
+use crate::ranks::{self, Caller, Site};
 use crate::runtime::Runtime;
 use crate::sched::wait::frame::Frame;
 use atmi_kernel::Dims;
@@ -156,8 +157,9 @@ impl<'a, C: Call, B: AsRef<[Binding<'a>]>> Launch<'a, C, B> {
     /// Makes the launch fail.
     #[doc(hidden)]
     #[cold]
-    pub fn refuse(self, error: Error) -> Self {
-        self.with(|extras| _ = extras.failure.get_or_insert(error))
+    pub fn refuse(mut self, error: Error) -> Self {
+        self.settings.refuse(error);
+        self
     }
 
     /// Launches it. It runs once the earlier tasks that it conflicts with are done.
@@ -166,15 +168,23 @@ impl<'a, C: Call, B: AsRef<[Binding<'a>]>> Launch<'a, C, B> {
     #[inline(always)]
     #[track_caller]
     pub fn launch(self, runtime: &Runtime) -> Result<Task<C::Output>> {
+        // The constants keep what a kernel cannot reach from being compiled for it.
+        if const { !Stored::<C>::VTABLE.traits.are_plain() } {
+            return self.submit(runtime, Manner::Blocking, Some(Location::caller()));
+        }
         let (kernel, engine) = (self.call.kernel(), &*runtime.engine);
-        let on_cpu = self.settings.keep_on_cpu(kernel, engine);
-        let plain = const { Stored::<C>::VTABLE.traits.are_plain() } && self.settings.are_plain();
-        let is_settled = || {
-            self.settings.place == Place::Any
-                && kernel.has_cpu
-                && crate::gpu::placement::launcher::is_plain(engine, kernel, self.bindings.as_ref())
-        };
-        if !(plain && runtime.is_plain && !Frame::is_inside_any() && (on_cpu || is_settled())) {
+        let is_plain = self.settings.are_plain()
+            && runtime.is_plain
+            && !Frame::is_inside_any()
+            && if C::MAY_HAVE_GPU {
+                self.settings.keep_on_cpu(kernel, engine)
+                    || self.settings.place == Place::Any
+                        && kernel.has_cpu
+                        && launcher::is_plain(engine, kernel, self.bindings.as_ref())
+            } else {
+                !matches!(self.settings.place, Place::Gpu(_))
+            };
+        if !is_plain {
             return self.submit(runtime, Manner::Blocking, Some(Location::caller()));
         }
         // They are empty, which the compiler does not see.
@@ -209,14 +219,21 @@ impl<'a, C: Call, B: AsRef<[Binding<'a>]>> Launch<'a, C, B> {
         let Launch { call, bindings, settings, .. } = self;
         let output = Output::new();
         let mut stored = Stored::new(call, output.clone());
-        let (payload, bindings) = (stored.erase(), bindings.as_ref());
-        let event = if runtime.engine.link.is_none() {
-            submit::launch(runtime, payload, bindings, settings, manner)
-        } else {
-            let has_result = TypeId::of::<C::Output>() != TypeId::of::<()>();
-            let caller = ranks::Caller { site, has_result };
-            ranks::launch(runtime, payload, bindings, settings, (manner, caller))
-        };
-        Ok(Task::new(event?, output))
+        let has_result = TypeId::of::<C::Output>() != TypeId::of::<()>();
+        let how = (manner, Caller { site, has_result });
+        Ok(Task::new(dispatch(runtime, stored.erase(), bindings.as_ref(), settings, how)?, output))
+    }
+}
+
+fn dispatch(
+    runtime: &Runtime,
+    payload: Erased<'_>,
+    bindings: &[Binding<'_>],
+    settings: Settings,
+    (manner, caller): (Manner, Caller),
+) -> Result<Event> {
+    match runtime.engine.link {
+        None => submit::launch(runtime, payload, bindings, settings, manner),
+        Some(_) => ranks::launch(runtime, payload, bindings, settings, (manner, caller)),
     }
 }

@@ -112,6 +112,8 @@ pub unsafe trait Call: Send + Sized + 'static {
     type Output: Send + 'static;
     /// The body runs for each item or row, so it needs a grid even on the CPU.
     const PER_ITEM: bool;
+    /// False if its kernel has only a CPU body.
+    const MAY_HAVE_GPU: bool = true;
     /// GPU code is told a length, so its grid may be rounded up.
     const KNOWS_LENGTH: bool = false;
     /// For each axis that has an `#[offset]` parameter, the largest offset that it holds.

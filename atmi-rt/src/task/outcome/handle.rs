@@ -24,7 +24,7 @@ impl<R> Output<R> {
         self.0.as_deref().filter(|_| Self::NEEDS_PLACE)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn put(self, value: R) {
         if let Some(place) = self.place() {
             *place.lock() = Some(value);

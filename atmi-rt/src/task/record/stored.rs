@@ -24,7 +24,7 @@ pub struct Traits {
     pub scratch: bool,
     pub context: bool,
     pub repeat: Repeat,
-    /// `call` leaves a copy from `duplicate` as it was.
+    /// The body leaves a copy from `duplicate` as it was.
     pub runs_in_place: bool,
     pub division: Option<Division>,
 }
@@ -37,9 +37,34 @@ impl Traits {
     }
 }
 
-/// The functions take a [`Stored`] of the right type. `call` and `discard` consume it.
+/// Consumes a [`Stored`], after it has noted its kernel. What all kernels share is in
+/// [`call`](Self::call), and so is compiled once.
+#[derive(Clone, Copy)]
+pub struct Body(unsafe fn(*mut u8, &Env<'_>, &mut *const Kernel) -> Result<()>);
+
+impl Body {
+    /// Never unwinds.
+    ///
+    /// # Safety
+    ///
+    /// The caller gives up a [`Stored`] of the right type, and has its accesses.
+    #[inline(always)]
+    pub unsafe fn call(self, stored: *mut u8, env: &Env<'_>) -> Result<()> {
+        let mut kernel = std::ptr::null();
+        // SAFETY: the caller's promise. The kernel is noted before the user's code runs, and
+        // outlives the task.
+        unsafe {
+            match catch_unwind(AssertUnwindSafe(|| self.0(stored, env, &mut kernel))) {
+                Ok(outcome) => outcome.map_err(|error| error.inside(&(*kernel).name)),
+                Err(panic) => Err(panicked(&*kernel, panic)),
+            }
+        }
+    }
+}
+
+/// The functions take a [`Stored`] of the right type. `discard` consumes it.
 pub struct VTable {
-    pub call: unsafe fn(*mut u8, &Env<'_>) -> Result<()>,
+    pub body: Body,
     pub discard: unsafe fn(*mut u8),
     pub kernel: unsafe fn(*mut u8) -> *const Kernel,
     pub encode: unsafe fn(*mut u8, &mut Encoder<'_>),
@@ -72,12 +97,12 @@ impl<C: Call> Stored<C> {
         Self::INLINE && !std::mem::needs_drop::<C>() && !Output::<C::Output>::NEEDS_PLACE;
 
     pub const VTABLE: &'static VTable = &VTable {
-        call: Self::call,
+        body: Body(Self::run),
         discard: if Self::IS_INERT { forget } else { Self::discard },
         kernel: Self::kernel,
-        encode: Self::encode,
-        bind: Self::bind,
-        shorten: Self::shorten,
+        encode: if C::MAY_HAVE_GPU { Self::encode } else { encode_nothing },
+        bind: if C::MAY_HAVE_GPU { Self::bind } else { bind_nothing },
+        shorten: if C::DIVISION.is_some() { Self::shorten } else { shorten_nothing },
         duplicate: if matches!(C::REPEAT, Repeat::Never(_)) { None } else { Some(Self::duplicate) },
         bytes: if Self::INLINE { size_of::<Self>() } else { 8 },
         traits: Traits {
@@ -124,19 +149,14 @@ impl<C: Call> Stored<C> {
         }
     }
 
-    unsafe fn call(stored: *mut u8, env: &Env<'_>) -> Result<()> {
-        // SAFETY: the caller owns the task, whose accesses are granted, and the kernel outlives it.
+    unsafe fn run(stored: *mut u8, env: &Env<'_>, kernel: &mut *const Kernel) -> Result<()> {
+        // SAFETY: the caller gives it up, and has its accesses.
         unsafe {
-            let kernel = Self::kernel(stored);
-            let run = || {
-                let Payload { call, output } = Self::take(stored);
-                call.run(env).map(|value| output.put(value))
-            };
-            match catch_unwind(AssertUnwindSafe(run)) {
-                Ok(outcome) => outcome.map_err(|error| error.inside(&(*kernel).name)),
-                Err(panic) => Err(panicked(&*kernel, panic)),
-            }
+            *kernel = Self::kernel(stored);
+            let Payload { call, output } = Self::take(stored);
+            output.put(call.run(env)?);
         }
+        Ok(())
     }
 
     unsafe fn discard(stored: *mut u8) {
@@ -181,7 +201,16 @@ impl<C: Call> Stored<C> {
     }
 }
 
+// These spare most kernels a function of their own.
 fn forget(_: *mut u8) {}
+
+fn encode_nothing(_: *mut u8, _: &mut Encoder<'_>) {}
+
+fn shorten_nothing(_: *mut u8, _: &dyn Fn(usize) -> usize) {}
+
+fn bind_nothing(_: *mut u8, _: usize) -> HostFunction {
+    unreachable!("the kernel has no GPU implementation")
+}
 
 #[cold]
 fn panicked(kernel: &Kernel, panic: Box<dyn std::any::Any + Send>) -> Error {

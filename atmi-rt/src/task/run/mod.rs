@@ -59,7 +59,7 @@ unsafe fn call(engine: &Engine, task: Taken<'_>, record: Record, root: Id) -> Re
     Frame::innermost(|parent| {
         let frame = Frame { pool: &engine.pool, id: task.id, root, cores: None, part: 0, parent };
         // SAFETY: the caller's promise.
-        frame.enter(|| unsafe { (record.vtable().call)(record.payload(), &env) })
+        frame.enter(|| unsafe { record.vtable().body.call(record.payload(), &env) })
     })
 }
 

@@ -87,7 +87,7 @@ impl Job<'_> {
         assert!(self.has_arguments);
         let outcome = self.inside(|| {
             // SAFETY: the arguments have not been consumed, and the accesses are granted.
-            let outcome = unsafe { (vtable.call)(self.record.payload(), &env) };
+            let outcome = unsafe { vtable.body.call(self.record.payload(), &env) };
             let children = context.as_ref().map_or(Ok(()), Context::await_children);
             outcome.and(children)
         });

@@ -2,6 +2,7 @@
 
 use super::grid::Request;
 use crate::engine::Engine;
+use crate::error::Error;
 use crate::place::Place;
 use crate::task::kernel::Kernel;
 use crate::task::outcome::event::Event;
@@ -45,6 +46,11 @@ impl Settings {
         }
     }
 
+    /// Only the first error counts.
+    pub fn refuse(&mut self, error: Error) {
+        self.rest().1.failure.get_or_insert(error);
+    }
+
     pub fn rank_and_edges(&self) -> (Option<usize>, &[Event]) {
         let alone = (None, self.after.as_slice());
         self.rest.as_ref().map_or(alone, |rest| (rest.0.rank, &rest.1.after))
@@ -62,7 +68,7 @@ impl Settings {
     }
 
     /// Whether they say no more than a place.
-    #[inline(always)]
+    #[inline]
     pub fn are_plain(&self) -> bool {
         self.priority == 0 && self.rest.is_none() && self.after.is_none()
     }
