@@ -38,6 +38,12 @@ pub fn is_export(kernel: &Kernel) -> bool {
     std::ptr::eq(kernel, &super::export::EXPORT)
 }
 
+/// Whether a task's failure leaves its buffer as it was: an export that lends nothing writes nothing.
+pub fn spares_outputs(job: &Job<'_>) -> bool {
+    let is_return = std::ptr::eq(job.kernel(), &super::export::RETURN);
+    is_export(job.kernel()) || is_return && job.engine().pool.log.slots.is_cancelled(job.task.id)
+}
+
 /// What the back end keeps for us with each stream.
 #[derive(Default)]
 struct Kept {

@@ -2,7 +2,8 @@
 //!
 //! An export is two tasks with no other between them. The first brings the elements and marks its
 //! queue, which the stream then follows. The second is held back as a guard is. Once the export is
-//! dropped, it makes its queue follow the stream, and later tasks are queued behind it as usual.
+//! dropped, it makes its queue follow the stream, and later tasks are queued behind it as usual. If
+//! the export was refused, it is cancelled instead.
 
 use super::bridge::{Bridge, Point, nvidia};
 use crate::data::buffer::guard::{hold_here, release_here};
@@ -33,7 +34,7 @@ use std::sync::Arc;
 
 static CUDA: [GpuCode; 1] = [GpuCode::host("cuda", |_| Ok(()))];
 pub(super) static EXPORT: Kernel = Kernel::new("export", &["self"], false, &CUDA);
-static RETURN: Kernel = Kernel::new("end of export", &["self"], false, &CUDA);
+pub(super) static RETURN: Kernel = Kernel::new("end of export", &["self"], false, &CUDA);
 
 /// The end of the other library's work, and the memory that it used.
 type Returned = Option<Result<(Point, Address)>>;
@@ -209,6 +210,9 @@ impl<T> Drop for Export<T> {
         let (pool, gpu) = (&engine.pool, &engine.gpus[self.gpu]);
         // SAFETY: the promise that `new` was given.
         let done = self.address.map(|lent| Ok((unsafe { Point::on(gpu, self.stream) }?, lent)));
+        if done.is_none() {
+            pool.log.slots.cancel(self.end);
+        }
         release_here(pool, self.end);
         pool.holds.remove(self.end);
         // A shutdown, which looks under this lock, now either waits for the task or is over.

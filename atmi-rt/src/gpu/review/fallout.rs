@@ -51,7 +51,8 @@ impl Fallout {
         let uses = operands
             .map(|it| ((std::ptr::from_ref(it.storage()).addr(), it.footprint()), it.mode()));
         let after = job.extras.iter().flat_map(|extras| &extras.after).map(|event| event.id);
-        Exposure { forecast, task: job.task.id, uses: uses.collect(), after: after.collect() }
+        let (task, spares_outputs) = (job.task.id, crate::cuda::call::spares_outputs(job));
+        Exposure { forecast, task, uses: uses.collect(), after: after.collect(), spares_outputs }
     }
 }
 
@@ -61,6 +62,7 @@ pub struct Exposure {
     task: Id,
     uses: SmallVec<[(Area, Mode); 3]>,
     after: SmallVec<[Id; 2]>,
+    spares_outputs: bool,
 }
 
 impl Exposure {
@@ -88,7 +90,8 @@ impl Exposure {
     }
 
     pub fn fail(&self, cause: &Error) {
-        let written = self.uses.iter().filter(|(_, mode)| mode.writes()).map(|&(area, _)| area);
+        let written = self.uses.iter().filter(|(_, mode)| mode.writes() && !self.spares_outputs);
+        let written = written.map(|&(area, _)| area);
         let failure = Failure { task: self.task, written: written.collect(), cause: cause.clone() };
         self.forecast.failures.lock().push(failure);
     }

@@ -63,6 +63,7 @@ impl Job<'_> {
             Err(error) if self.extras.as_ref().is_some_and(|extras| extras.part().is_some()) => {
                 self.event().ledger.write(self.task.id, |note| note.failure = Some(error));
             }
+            Err(error) if crate::cuda::call::spares_outputs(self) => self.report(&error),
             Err(error) => {
                 poison_outputs(self.record.operands().iter().copied(), &error);
                 self.report(&error);

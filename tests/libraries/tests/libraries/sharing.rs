@@ -15,6 +15,7 @@ on_both_drivers!(
     readers_go_on_beside_an_export_and_writers_wait,
     an_export_is_neither_evicted_nor_lost_in_a_larger_copy,
     an_export_of_a_failure_or_behind_a_guard_is_an_error,
+    a_refused_export_spoils_nothing,
     an_export_may_outlive_its_runtime_or_be_forgotten,
 );
 
@@ -237,6 +238,21 @@ fn an_export_of_a_failure_or_behind_a_guard_is_an_error(rt: &Runtime) -> Outcome
         assert_eq!(error.downcast_ref(), Some(&Refusal(cause)));
     }
     Ok(())
+}
+
+fn a_refused_export_spoils_nothing(_: &Runtime) -> Outcome {
+    let (rt, stream) = (builder().gpu_memory_limit(1 << 20).build()?, stream()?);
+    let large = rt.buffer(vec![1; 1 << 20]);
+    assert_eq!(export_mut(&large, &stream).err().map(|it| it.kind()), Some(ErrorKind::OutOfMemory));
+    assert!(values(&large)? == [1; 1 << 20]);
+    for fate in [Fate::Error, Fate::Status(4)] {
+        let (y, rest) = (rt.buffer(vec![1; 4]), rt.buffer(vec![0; 3]));
+        doomed::launch(&rt, fate, 0, &y.slice(..1))?;
+        assert_eq!(export_mut(&y, &stream).err().map(|it| it.kind()), Some(ErrorKind::Failed));
+        copy::task(&y.slice(1..), &rest).on(GPU).launch(&rt)?;
+        assert_eq!([values(&rest)?, values(&y.slice(1..))?], [[1; 3]; 2]);
+    }
+    Ok(rt.wait_all()?)
 }
 
 fn an_export_may_outlive_its_runtime_or_be_forgotten(_: &Runtime) -> Outcome {
