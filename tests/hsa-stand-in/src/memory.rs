@@ -11,6 +11,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// What fresh memory is filled with.
 pub const GARBAGE: u8 = 0xA5;
@@ -62,7 +63,14 @@ impl Place {
     pub fn read(&self, skip: usize, into: &mut [u8]) -> Option<()> {
         let from = self.pointer(skip, into.len())?;
         // SAFETY: the range is inside the storage. Races with the host are the caller's own.
-        unsafe { from.copy_to(into.as_mut_ptr(), into.len()) };
+        unsafe {
+            // A kernel may watch a word that the host sets.
+            if into.len() == 8 && from.cast::<u64>().is_aligned() {
+                into.copy_from_slice(&AtomicU64::from_ptr(from.cast()).load(Relaxed).to_ne_bytes());
+            } else {
+                from.copy_to(into.as_mut_ptr(), into.len());
+            }
+        }
         Some(())
     }
 

@@ -11,7 +11,7 @@ use atmi_kernel::Geometry;
 use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::*, fence};
+use std::sync::atomic::{AtomicU32, Ordering::*};
 
 /// A counted handle to some elements of a storage, of any type.
 pub struct RawView {
@@ -244,7 +244,8 @@ impl Clone for RawView {
 impl Drop for RawView {
     fn drop(&mut self) {
         if self.storage().handles.fetch_sub(1, Release) == 1 {
-            fence(Acquire);
+            // Not a fence, which the thread sanitizer cannot follow.
+            self.storage().handles.load(Acquire);
             // SAFETY: that was the last handle.
             unsafe { Storage::free(self.storage) }
         }

@@ -8,7 +8,7 @@ use super::event::TaskTimes;
 use crate::engine::Engine;
 use crate::error::Error;
 use crate::sched::log::slots::{CHUNK, Id, index};
-use crate::sync::atomic::{AtomicBool, AtomicUsize, Ordering::*, fence};
+use crate::sync::atomic::{AtomicBool, AtomicUsize, Ordering::*};
 use crate::sync::per_thread;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -119,7 +119,8 @@ unsafe fn release(ledger: NonNull<Ledger>, count: usize) {
     // SAFETY: the shares kept it alive, and after the last of them nobody else can reach it.
     unsafe {
         if ledger.as_ref().shares.fetch_sub(count, Release) == count {
-            fence(Acquire);
+            // Not a fence, which the thread sanitizer cannot follow.
+            ledger.as_ref().shares.load(Acquire);
             drop(Box::from_raw(ledger.as_ptr()));
         }
     }
