@@ -6,8 +6,8 @@ fn main() {
     let mut build = atmi_build::Build::new();
     build.file("kernels/libraries.cu").or_prebuilt("kernels/prebuilt").clang_alone().embed();
 
-    // What the first file lacks comes from the second.
-    let sources = ["stand_in.c", "../../atmi-device/tests/fake_cuda/libcuda.c"];
+    // What the first file lacks comes from the last.
+    let sources = ["stand_in.c", "kernels/models.c", "../../atmi-device/tests/fake_cuda/libcuda.c"];
     let folder = Path::new(&env::var_os("OUT_DIR").unwrap()).to_owned();
     let mut cc = Command::new("cc");
     cc.args(["-shared", "-fPIC", "-DDEVICES=1", "-Wl,-soname,libcuda.so.1,-z,muldefs"]);

@@ -1,22 +1,31 @@
 // A CUDA driver whose one device is the host. Work runs as late as it can, when somebody asks for
 // an event or a stream that follows it, so a missing edge gives a wrong result. Fresh memory holds
-// garbage.
+// garbage. The kernel `name` is the function `model_name` of another file.
+#define _GNU_SOURCE
+#include <dlfcn.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NOT_READY = 600, ILLEGAL_ADDRESS = 700 };
+enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, NOT_READY = 600 };
+
+// It is given the launch's arguments and its module's one variable, and returns a status.
+typedef int Model(const void *arguments, uint64_t variable);
+typedef struct { Model *model; uint64_t *variable; } Function;
+typedef struct { uint64_t variable; Function functions[32]; } Module;
 
 typedef struct Stream Stream;
 typedef struct { Stream *stream; size_t position; } Event;
 typedef struct {
-    enum { COPY, FILL, WAIT, WAIT_VALUE, ADD, GATHER } kind;
+    enum { COPY, FILL, WAIT, WAIT_VALUE, LAUNCH } kind;
     uint32_t *to, value;
-    const uint32_t *from, *index;
+    void *from;
     size_t count;
     Event event;
+    const Function *function;
 } Work;
 struct Stream { Work *work; size_t queued, done; };
 typedef struct Block { char *start; size_t bytes; struct Block *next; } Block;
@@ -43,11 +52,10 @@ static int advance(Event event) {
         if (w.kind == WAIT && advance(w.event) == NOT_READY) return NOT_READY;
         if (w.kind == WAIT_VALUE && __atomic_load_n(w.to, __ATOMIC_ACQUIRE) < w.value) return NOT_READY;
         if (w.kind == COPY) memcpy(w.to, w.from, w.count);
-        for (size_t i = 0; w.kind != COPY && i < w.count && !fault; i++) {
-            if (w.kind == FILL) w.to[i] = w.value;
-            else if (w.kind == ADD) w.to[i] += w.value;
-            else if (w.index[i] < w.count) w.to[i] = w.from[w.index[i]];
-            else fault = ILLEGAL_ADDRESS;
+        for (size_t i = 0; w.kind == FILL && i < w.count; i++) w.to[i] = w.value;
+        if (w.kind == LAUNCH) {
+            fault = w.function->model(w.from, *w.function->variable);
+            free(w.from);
         }
     }
     return fault;
@@ -140,19 +148,28 @@ int cuMemsetD32Async(uint32_t *to, uint32_t value, size_t count, Stream *stream)
     return push(stream, (Work){FILL, to, value, .count = count});
 }
 
-int cuModuleLoadDataEx(size_t *module) { *module = 1; return 0; }
-int cuModuleUnload(void) { return 0; }
-int cuModuleGetFunction(size_t *function, size_t module, const char *name) {
-    *function = module && !strcmp(name, "add") ? ADD : GATHER;
+int cuModuleLoadDataEx(Module **module) { return !(*module = calloc(1, sizeof **module)); }
+int cuModuleUnload(Module *module) { free(module); return 0; }
+int cuModuleGetGlobal_v2(uint64_t **address, size_t *bytes, Module *module) {
+    *address = &module->variable;
+    *bytes = sizeof module->variable;
     return 0;
+}
+int cuModuleGetFunction(Function **function, Module *module, const char *name) {
+    char symbol[256];
+    snprintf(symbol, sizeof symbol, "model_%s", name);
+    Model *model = dlsym(RTLD_DEFAULT, symbol);
+    pthread_mutex_lock(&lock);
+    *function = module->functions;
+    while ((*function)->variable && (*function)->model != model) ++*function;
+    **function = (Function){model, &module->variable};
+    return pthread_mutex_unlock(&lock);
 }
 int cuFuncGetAttribute(int *value, int which) { *value = which < 10 ? 1024 : 0; return 0; }
 int cuFuncSetAttribute(void) { return 0; }
-int cuLaunchKernel(size_t function, int gx, int gy, int gz, int bx, int by, int bz, int shared,
+int cuLaunchKernel(Function *function, int gx, int gy, int gz, int bx, int by, int bz, int shared,
                    Stream *stream, void **parameters, void **extra) {
-    struct { uint32_t amount, *y, n; } *add = extra[1];
-    struct { uint32_t *index, *x, *y, n; } *gather = extra[1];
-    if (parameters || shared || gx * gy * gz * bx * by * bz == 0) return INVALID_VALUE;
-    if (function == ADD) return push(stream, (Work){ADD, add->y, add->amount, .count = add->n});
-    return push(stream, (Work){GATHER, gather->y, 0, gather->x, gather->index, gather->n});
+    if (parameters || !function->model || shared > 48 << 10 || gx * gy * gz * bx * by * bz == 0) return INVALID_VALUE;
+    size_t bytes = *(size_t *)extra[3];
+    return push(stream, (Work){LAUNCH, .from = memcpy(malloc(bytes), extra[1], bytes), .function = function});
 }

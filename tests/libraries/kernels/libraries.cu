@@ -1,4 +1,4 @@
-// stand_in.c has a model of each of these.
+// models.c has a model of each of these.
 
 extern "C" __global__ void add(unsigned amount, unsigned *y, unsigned n) {
     unsigned i = blockIdx.x * blockDim.x + threadIdx.x;

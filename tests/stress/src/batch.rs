@@ -1,14 +1,16 @@
 //! The programs that share a runtime, and the search for leaks after them.
 
+use crate::driver;
+use crate::kernels::{Steps, lent_scratch};
 use crate::model::Harm;
 use crate::program::Program;
 use crate::setup::{Devices, Focus, Setup, simulated};
 use crate::supervisor::{begin, count};
-use atmi::{Reason, Runtime};
+use atmi::{Reason, Runtime, family::Family};
 use fastrand::Rng;
 use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
 use std::time::{Duration, Instant};
-use std::{alloc::System, fs, ops::Range, sync::Arc, thread};
+use std::{alloc::System, fs, io, ops::Range, sync::Arc, thread};
 
 /// The programs in a batch.
 pub const SIZE: u64 = 32;
@@ -25,7 +27,8 @@ pub fn run(number: u64, seeds: &Range<u64>, devices: Devices, focus: Option<Focu
     // What a thread remembers, such as a family's choices, then goes with it.
     thread::scope(|scope| scope.spawn(|| run_programs(number, seeds, devices, focus)).join())
         .unwrap();
-    eventually(|| Some(other_threads()).filter(|it| !it.is_empty()).map(|it| format!("{it:?}")));
+    eventually(|| Some(runtime_threads()).filter(|it| !it.is_empty()).map(|it| format!("{it:?}")));
+    assert_eq!((driver::imports(), lent_scratch()), (0, 0), "leaked: imports, scratch buffers");
     // Each stand-in stays in memory.
     if devices != Devices::StandIn {
         let stats = ALLOCATOR.stats();
@@ -42,29 +45,30 @@ fn run_programs(number: u64, seeds: &Range<u64>, devices: Devices, focus: Option
     let (setup, mut rt) = (Arc::new(setup), Some(rt));
     for seed in seeds {
         begin(seed);
+        setup.rest_before(seed % SIZE);
         let mut random = Rng::with_seed(seed);
         // Only the last program may ruin the runtime.
         let is_last = seed % SIZE == SIZE - 1;
         let harm = Harm {
-            loses: is_last && devices != Devices::Cuda && random.u8(..4) > 0,
-            starves: devices == Devices::Simulated && random.u8(..8) == 0,
+            loses: is_last && !devices.are_cuda() && random.u8(..4) > 0,
+            starves: devices != Devices::StandIn && random.u8(..8) == 0,
         };
         let drops_runtime = is_last && random.u8(..3) == 0;
         let launched = Program::launch(rt.as_ref().unwrap(), &setup, harm, drops_runtime, random);
         if drops_runtime {
-            rt.take().inspect(count_work);
+            rt.take().inspect(|rt| count_work(rt, &setup));
         }
         launched.check(rt.as_ref());
         rt.iter().flat_map(simulated).for_each(|gpu| gpu.fail_allocations(0));
     }
     if let Some(rt) = rt {
-        count_work(&rt);
+        count_work(&rt, &setup);
         check_device_memory(&rt);
     }
 }
 
 /// Shows that the programs reach the paths that they are meant to.
-fn count_work(rt: &Runtime) {
+fn count_work(rt: &Runtime, setup: &Setup) {
     let counts = rt.counts();
     count("tasks on the CPU", counts.cpu);
     count("tasks on GPUs", counts.gpus.iter().sum());
@@ -72,6 +76,11 @@ fn count_work(rt: &Runtime) {
     if let Some(trace) = rt.trace() {
         let splits = trace.placements().into_iter().filter(|it| it.reason == Reason::Split);
         count("traced splits", splits.count() as u64);
+        trace.write_timeline(io::sink()).and(trace.write_dot(io::sink())).unwrap();
+    }
+    if setup.tunes() {
+        let choices = Steps::call((0, &rt.buffer(vec![0; setup.len()]))).choices(rt);
+        count("tuned choices", choices.iter().flatten().filter(|it| it.is_tuned).count() as u64);
     }
 }
 
@@ -86,13 +95,11 @@ fn check_device_memory(rt: &Runtime) {
     });
 }
 
-/// The names of the threads that are neither this one nor the CUDA driver's.
-fn other_threads() -> Vec<String> {
-    let own = std::process::id().to_string();
+/// The runtime names all its threads. The others are those of a driver, a sanitizer or a debugger.
+fn runtime_threads() -> Vec<String> {
     let threads = fs::read_dir("/proc/self/task").unwrap().flatten();
-    let others = threads.filter(|thread| thread.file_name() != *own);
-    let names = others.filter_map(|thread| fs::read_to_string(thread.path().join("comm")).ok());
-    names.filter(|name| !name.starts_with("cuda")).collect()
+    let names = threads.filter_map(|thread| fs::read_to_string(thread.path().join("comm")).ok());
+    names.filter(|name| name.starts_with("atmi")).collect()
 }
 
 /// Other threads may take a moment to let go.

@@ -4,6 +4,7 @@
 //! several runs to show again, and the programs before it in its batch.
 
 mod batch;
+mod driver;
 mod job;
 mod kernels;
 mod launcher;
@@ -78,6 +79,9 @@ fn work(job: u64, Options { devices, seeds, focus, jobs, seconds, .. }: &Options
             process::exit(101);
         }
     }));
+    if devices.are_cuda() {
+        driver::start(*devices == Devices::CudaStandIn);
+    }
     let start = Instant::now();
     (seeds.start / batch::SIZE + job..seeds.end.div_ceil(batch::SIZE))
         .step_by(*jobs as usize)

@@ -116,8 +116,8 @@ impl Model {
             if !op.overwrites() {
                 fate |= old;
             }
-            if !fate.is_certain && op.panics_at(&output) {
-                fate |= Fate::must(ErrorKind::Panicked);
+            if let Some(kind) = op.failure(&output).filter(|_| !fate.is_certain) {
+                fate |= Fate::must(kind);
             }
             all |= fate;
             match &entry.outcome {
@@ -134,12 +134,13 @@ impl Model {
                 let may_fail = fate.kinds != 0;
                 // Only a GPU may have the new values.
                 fate |= Harm { starves: false, ..self.harm }.at(op.place);
-                for (at, value) in region.indices().zip(output) {
-                    let cell = &mut self.buffers[region.buffer][at];
+                let (cells, mut output) = (&mut self.buffers[region.buffer], output.into_iter());
+                region.indices().for_each(|at| {
+                    let (cell, value) = (&mut cells[at], output.next().unwrap());
                     // What was poisoned may keep its first cause.
                     let kinds = if may_fail { fate.kinds | cell.1.kinds } else { fate.kinds };
                     *cell = (value, Fate { kinds, ..fate });
-                }
+                });
             }
         }
         self.failures |= all;
@@ -157,8 +158,12 @@ impl Model {
     }
 
     fn read(&self, region: Region, fate: &mut Fate) -> Vec<u64> {
-        let cells = region.indices().map(|at| self.buffers[region.buffer][at]);
-        cells.inspect(|cell| *fate |= cell.1).map(|cell| cell.0).collect()
+        let (cells, mut values) = (&self.buffers[region.buffer], Vec::with_capacity(region.len()));
+        region.indices().for_each(|at| {
+            values.push(cells[at].0);
+            *fate |= cells[at].1;
+        });
+        values
     }
 }
 

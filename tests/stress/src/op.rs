@@ -1,25 +1,41 @@
 //! What a task does, apart from any runtime.
 
-use crate::kernels::{GROUP, mix};
-use atmi::Place;
+use crate::kernels::{CHUNK, Flaw, GROUP, mix, stamp_of};
+use atmi::{ErrorKind, Place};
 
-/// Some elements of a buffer, in the order of their rows.
+/// Some elements of a buffer, in the order of their planes and rows.
 #[derive(Clone, Copy, Debug)]
 pub struct Region {
     pub buffer: usize,
     pub start: usize,
-    pub extents: [usize; 2],
-    pub strides: [usize; 2],
+    pub extents: [usize; 3],
+    pub strides: [usize; 3],
 }
 
 impl Region {
     pub fn flat(buffer: usize, start: usize, len: usize) -> Region {
-        Region { buffer, start, extents: [1, len], strides: [len, 1] }
+        Region { buffer, start, extents: [1, 1, len], strides: [0, 0, 1] }
+    }
+
+    pub fn len(self) -> usize {
+        self.extents.iter().product()
     }
 
     pub fn indices(self) -> impl Iterator<Item = usize> {
-        let Region { start, extents: [rows, columns], strides: [down, across], .. } = self;
-        (0..rows).flat_map(move |i| (0..columns).map(move |j| start + i * down + j * across))
+        let along = move |axis: usize, first: usize| {
+            (0..self.extents[axis]).map(move |index| first + index * self.strides[axis])
+        };
+        along(0, self.start).flat_map(move |at| along(1, at)).flat_map(move |at| along(2, at))
+    }
+
+    pub fn overlaps(self, other: Region) -> bool {
+        let last =
+            |it: Region| (0..3).fold(it.start, |at, n| at + (it.extents[n] - 1) * it.strides[n]);
+        self.buffer == other.buffer && self.start <= last(other) && other.start <= last(self) && {
+            let mut is_own = vec![false; last(self).max(last(other)) + 1];
+            self.indices().for_each(|at| is_own[at] = true);
+            other.indices().any(|at| is_own[at])
+        }
     }
 }
 
@@ -28,13 +44,20 @@ pub enum Effect {
     Step,
     Derive,
     Absorb,
-    AbsorbTile,
+    Fold,
+    Add,
     Total,
     AddUp,
     Scatter,
     ReverseGroups,
-    Risky { doomed: u64 },
+    ReverseChunks,
+    Risky {
+        doomed: u64,
+    },
     Fill,
+    Stamp(Option<Flaw>),
+    /// The same values, from something that may read the old ones.
+    Restamp,
     Copy,
     Assign(Vec<u64>),
     Read,
@@ -61,11 +84,19 @@ impl Op {
     /// Whether it ignores the old values of its output, and so heals them.
     pub fn overwrites(&self) -> bool {
         use Effect::*;
-        matches!(self.effect, Derive | Total | Fill | Copy | Assign(_))
+        matches!(self.effect, Derive | Total | Fill | Stamp(_) | Copy | Assign(_))
     }
 
-    pub fn panics_at(&self, y: &[u64]) -> bool {
-        matches!(self.effect, Effect::Risky { doomed } if y.iter().any(|y| y & 7 == doomed))
+    /// How it fails by itself, if its output has these values.
+    pub fn failure(&self, y: &[u64]) -> Option<ErrorKind> {
+        match self.effect {
+            Effect::Risky { doomed } if y.iter().any(|y| y & 7 == doomed) => {
+                Some(ErrorKind::Panicked)
+            }
+            Effect::Stamp(Some(Flaw::Panic)) => Some(ErrorKind::Panicked),
+            Effect::Stamp(Some(_)) => Some(ErrorKind::Failed),
+            _ => None,
+        }
     }
 
     pub fn apply(&self, x: &[Vec<u64>], y: &mut [u64]) {
@@ -78,11 +109,13 @@ impl Op {
             Effect::Step => each(&|_, y| mix(y, tag)),
             Effect::Derive => each(&|i, _| mix(x[0][i], tag)),
             Effect::Absorb => each(&|i, y| mix(mix(y, x[0][i]), x[1][i])),
-            Effect::AbsorbTile => each(&|i, y| y.wrapping_mul(3).wrapping_add(x[0][i])),
+            Effect::Fold => each(&|i, y| y.wrapping_mul(3).wrapping_add(x[0][i])),
             Effect::Total => each(&|_, _| sum(&x[0])),
             Effect::AddUp => each(&|_, y| y.wrapping_add(sum(&x[0]))),
-            Effect::Risky { .. } => each(&|_, y| y.wrapping_add(tag)),
+            Effect::Add | Effect::Risky { .. } => each(&|_, y| y.wrapping_add(tag)),
             Effect::Fill => each(&|_, _| tag),
+            Effect::Stamp(_) | Effect::Restamp => each(&|_, _| stamp_of(tag)),
+            Effect::ReverseChunks => y.chunks_mut(CHUNK).for_each(<[u64]>::reverse),
             Effect::Copy => each(&|i, _| x[0][i]),
             Effect::Assign(values) => each(&|i, _| values[i]),
             Effect::Scatter => {

@@ -2,8 +2,8 @@
 
 use crate::launcher::{Access, Launcher, Note, guard};
 use crate::model::{self, Entry, Harm, Turn};
-use crate::op::Op;
-use crate::part::Part;
+use crate::op::{Op, Region};
+use crate::part::{Part, View};
 use crate::setup::Setup;
 use atmi::{Error, Event, Place, Promise, Result, Runtime};
 use fastrand::Rng;
@@ -99,6 +99,12 @@ impl Program {
         (self.latest_task.load(SeqCst), self.other_turns.fetch_add(1, SeqCst) + 1)
     }
 
+    /// The entry for values that the program has just been given.
+    pub fn reading(&self, call: &'static str, from: Region, outcome: Result<Vec<u64>>) -> Entry {
+        let (ops, outcome) = (vec![Op::read(from, Place::Cpu)], Some(outcome));
+        Entry { turn: self.turn(), call, ops, outcome, ..Entry::default() }
+    }
+
     pub fn note_unseen(&self, outcome: Result<()>) -> bool {
         outcome.map_err(|error| self.unseen.lock().unwrap().push(error)).is_err()
     }
@@ -108,20 +114,23 @@ impl Launched {
     /// Reads all that is left, and compares the whole history with the model.
     pub fn check(self, rt: Option<&Runtime>) {
         let Launched { program, notes, buffers, .. } = self;
-        let mut history = Vec::new();
+        let (mut history, mut taken) = (Vec::new(), Vec::new());
         let mut read = |part: &Part| {
             let outcome = guard(part, Access::Read, 0, false).map(|taken| taken.0);
-            let (turn, is_whole) = (program.turn(), outcome.is_ok());
-            let (ops, outcome) = (vec![Op::read(part.region, Place::Cpu)], Some(outcome));
-            history.push(Entry { turn, call: "last read", ops, outcome, ..Entry::default() });
+            let is_whole = outcome.is_ok();
+            history.push(program.reading("last read", part.region, outcome));
             is_whole
         };
         for buffer in buffers {
+            let region = buffer.region;
             if !read(&buffer) {
                 let len = program.setup.len() / 8;
                 (0..8).for_each(|piece| _ = read(&buffer.slice(piece * len, len)));
+            } else if let (View::Flat(buffer), 0) = (buffer.view, region.buffer % 4) {
+                taken.push((region, buffer.into_vec()));
             }
         }
+        history.extend(taken.into_iter().map(|it| program.reading("into_vec", it.0, it.1)));
         history.extend(notes.into_iter().map(Note::settle));
         while rt.is_some_and(|rt| program.note_unseen(rt.wait_all())) {}
 

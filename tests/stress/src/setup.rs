@@ -1,22 +1,31 @@
 //! A random runtime, and the harm that can be done to its devices.
 
+use crate::kernels::{drain_scratch, prepare_scratch};
 use crate::model::Harm;
 use atmi::{BackEnd, Runtime, family::Tuning};
 use fastrand::Rng;
 use hsa_stand_in::{Fault, Machine, StandIn};
+use std::{thread, time::Duration};
+use tempfile::TempDir;
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Devices {
     Simulated,
     /// The HSA back end, on the stand-in for AMD's runtime
     StandIn,
+    /// The CUDA back end, on a stand-in for NVIDIA's driver
+    CudaStandIn,
     Cuda,
 }
 
 impl Devices {
-    /// The stand-in runs models in place of code, and has none of the Rust bodies.
+    /// The stand-ins run models in place of code, and have none of the Rust bodies.
     pub fn run_rust(self) -> bool {
-        self != Devices::StandIn
+        matches!(self, Devices::Simulated | Devices::Cuda)
+    }
+
+    pub fn are_cuda(self) -> bool {
+        matches!(self, Devices::CudaStandIn | Devices::Cuda)
     }
 }
 
@@ -29,6 +38,8 @@ pub enum Focus {
     Large,
     /// Only the last two programs of each batch, which lose devices and drop runtimes
     Endings,
+    /// Families that are tuned: on request, at their first launch or in the background
+    Tuning,
 }
 
 pub struct Setup {
@@ -36,6 +47,11 @@ pub struct Setup {
     /// Each buffer has this many elements squared.
     pub side: usize,
     pub has_loops: bool,
+    /// Whether its GPUs hold all buffers at once.
+    pub is_roomy: bool,
+    pub cores: Vec<usize>,
+    tuning: Tuning,
+    _cache: Option<TempDir>,
     stand_in: Option<StandIn>,
 }
 
@@ -56,27 +72,53 @@ impl Setup {
             amd
         });
 
-        let mut builder = Runtime::builder().workers(random.usize(1..=4)).tuning(Tuning::Off);
+        let mut builder = Runtime::builder().workers(random.usize(1..=4));
+        builder = builder.scratch(8, prepare_scratch, drain_scratch);
+        let tunes = random.u8(..48) == 0 || focus == Some(Focus::Tuning);
+        let modes = [Tuning::Cached, Tuning::FirstLaunch, Tuning::Background];
+        let tuning = if tunes { modes[number as usize % 3] } else { Tuning::Off };
+        builder = builder.tuning(tuning).tuning_budget(Duration::from_millis(random.u64(1..20)));
+        let cache = tunes.then(|| TempDir::new().unwrap());
+        if let Some(cache) = &cache {
+            builder = builder.cache_folder(cache.path());
+        }
         builder = match (devices, &stand_in) {
             (Devices::Simulated, _) => builder.simulated_gpus(gpus, 64 * bytes),
             (_, Some(amd)) => builder.back_ends(&[BackEnd::Hsa]).hsa_library(amd.path()),
             (_, None) => builder.back_ends(&[BackEnd::Cuda]),
         };
         // The least holds the views of any one task.
-        builder = builder.gpu_memory_limit(bytes * [4, 5, 8, 64][random.usize(..4)]);
+        let room = [4, 5, 8, 64][random.usize(..4)];
+        builder = builder.gpu_memory_limit(bytes * room);
         builder = match random.u8(..10) {
             0 => builder.trace(),
             3.. if side > 32 && random.bool() => builder.trace(),
             3 => builder.verify(true),
             1 => builder.gpu_queues(1),
             2 => builder.repeatable_placement(true),
+            4 if random.u8(..4) == 0 => builder.pin_workers(true),
             _ => builder,
         };
         let rt = builder.build().unwrap();
         assert!(!rt.gpus().is_empty(), "no GPU:\n{}", rt.machine());
         simulated(&rt).for_each(|gpu| gpu.seed(random.u64(..)));
         let has_loops = side < 32 && (random.u8(..32) == 0 || focus == Some(Focus::Loops));
-        (Setup { devices, side, has_loops, stand_in }, rt)
+        let (is_roomy, cores) = (room == 64, rt.machine().cores.clone());
+        (Setup { devices, side, has_loops, is_roomy, cores, tuning, _cache: cache, stand_in }, rt)
+    }
+
+    pub fn tunes(&self) -> bool {
+        self.tuning != Tuning::Off
+    }
+
+    /// The tuner's thread waits until a family has been in use for a second, and then for a lull.
+    pub fn rest_before(&self, program: u64) {
+        match program {
+            _ if self.tuning != Tuning::Background => {}
+            8 => thread::sleep(Duration::from_secs(1)),
+            16 | 24 => thread::sleep(Duration::from_millis(50)),
+            _ => {}
+        }
     }
 
     pub fn len(&self) -> usize {

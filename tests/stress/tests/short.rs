@@ -27,6 +27,16 @@ fn stand_in() {
 }
 
 #[test]
+fn cuda_stand_in() {
+    passes(&["cuda-stand-in", "0..512", "--jobs=2"], 512);
+}
+
+#[test]
+fn tuning() {
+    passes(&["simulated", "0..128", "--jobs=2", "--focus=tuning"], 128);
+}
+
+#[test]
 #[ignore = "needs an NVIDIA GPU"]
 fn cuda() {
     passes(&["cuda", "0..512", "--jobs=2"], 512);

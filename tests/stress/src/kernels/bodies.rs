@@ -37,3 +37,27 @@ pub fn add_up(#[each] x: &u64, #[reduce(add)] sum: &mut u64) {
 pub fn scatter(#[each] x: &u64, bins: Scatter<u64>) {
     bins[*x as usize % bins.len()].fetch_add(*x);
 }
+
+#[atmi::kernel(cpu, gpu)]
+pub fn fold_tile_in_rust(
+    #[each]
+    #[matrix]
+    x: &u64,
+    #[each]
+    #[matrix]
+    y: &mut u64,
+) {
+    *y = y.wrapping_mul(3).wrapping_add(*x);
+}
+
+#[atmi::kernel(cpu, gpu)]
+pub fn fold_volume_in_rust(
+    #[each]
+    #[volume]
+    x: &u64,
+    #[each]
+    #[volume]
+    y: &mut u64,
+) {
+    fold_tile_in_rust(x, y);
+}

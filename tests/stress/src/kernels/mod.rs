@@ -4,46 +4,17 @@ mod bodies;
 #[path = "../../../tests/conformance/kernels.rs"]
 #[allow(dead_code, reason = "only some are used here")]
 mod conformance;
+mod families;
+mod foreign;
+mod host;
 
-pub use {bodies::*, conformance::*};
+pub use {bodies::*, conformance::*, families::*, foreign::*, host::*};
 
-use atmi::family::{Device, Family, Instance, Launched, Sample, Sampled};
-use atmi::{Buffer, Context, Place, Result};
-use hsa_stand_in::StandIn;
+use crate::setup::Devices;
+use atmi::{AssembledKernel, Context, Parameter, Place, Result, Runtime};
 
-#[atmi::kernel(cpu, gpu = "absorb_tile")]
-#[expect(clippy::too_many_arguments, reason = "it takes any strides")]
-pub fn absorb_tile(
-    #[each]
-    #[matrix]
-    x: &u64,
-    #[stride(x, 0)] _x_down: u64,
-    #[stride(x, 1)] _x_across: u64,
-    #[each]
-    #[matrix]
-    y: &mut u64,
-    #[stride(y, 0)] _y_down: u64,
-    #[stride(y, 1)] _y_across: u64,
-    #[rows(y)] _rows: u64,
-    #[columns(y)] _columns: u64,
-) {
-    *y = y.wrapping_mul(3).wrapping_add(*x);
-}
-
-pub fn register(amd: &StandIn) {
-    crate::models::register(amd);
-    amd.model("absorb_tile", |launch| {
-        let [x_down, x_across, y_down, y_across, rows, columns] =
-            [1, 2, 4, 5, 6, 7].map(|at| launch.argument::<u64>(at) as usize);
-        let (x, y) = (launch.buffer::<u64>(0), launch.buffer::<u64>(3));
-        for [j, i, _] in launch.items().map(|item| item.index) {
-            if i < rows && j < columns {
-                let (at, x) = (i * y_down + j * y_across, x.get(i * x_down + j * x_across));
-                y.set(at, y.get(at).wrapping_mul(3).wrapping_add(x));
-            }
-        }
-    });
-}
+/// The elements that an item of [`reverse_chunks()`] has.
+pub const CHUNK: usize = 5;
 
 /// As [`step()`], by children at `place` and by fork-join.
 #[atmi::kernel(cpu, fallible)]
@@ -70,34 +41,17 @@ pub fn pass_on(tag: u64, _x: &[u64]) -> u64 {
     tag
 }
 
-/// [`step()`] as a family, with one cut for the CPU and one for GPUs.
-pub struct Steps;
-
-impl Family for Steps {
-    const NAME: &'static str = "Steps";
-    type Arguments<'a> = (u64, &'a Buffer<u64>);
-    type Shape = usize;
-    /// Whether it is for GPUs.
-    type Cut = bool;
-
-    fn shape((_, y): &Self::Arguments<'_>) -> usize {
-        y.len()
-    }
-
-    fn cuts() -> Vec<bool> {
-        vec![false, true]
-    }
-
-    fn fits(cut: bool, device: &Device<'_>) -> bool {
-        cut == device.gpu.is_some()
-    }
-
-    fn instance(_: bool, (tag, y): &Self::Arguments<'_>, it: Instance<'_>) -> Result<Launched> {
-        it.launch(step::task(*tag, y))
-    }
-
-    fn sample(len: usize, mut sample: Sample<'_, Self>) -> Result<Sampled> {
-        let y = sample.output(len, |index| index as u64)?;
-        sample.run((1, &y))
-    }
+/// [`step()`], from a module that is loaded now, and unloaded after the kernel's last task.
+pub fn assemble_step(rt: &Runtime, devices: Devices) -> AssembledKernel {
+    let image: &[u8] = match devices {
+        Devices::StandIn => include_bytes!("../../../kernels/prebuilt/conformance.cu.gfx942.hsaco"),
+        _ => include_bytes!("../../../kernels/prebuilt/conformance.cu.sm_70.ptx"),
+    };
+    let parameters = [Parameter::Value(8), Parameter::Update, Parameter::Value(4)];
+    let builder = AssembledKernel::builder("assembled", &parameters).cpu("loop", |arguments| {
+        let tag = arguments.value(0);
+        arguments.slice_mut(1).iter_mut().for_each(|y| *y = mix(*y, tag));
+    });
+    // SAFETY: it is the tests' own code, which keeps to the length that it is given.
+    unsafe { builder.gpu("loaded", &rt.load_module_bytes(image).unwrap(), "step") }.build().unwrap()
 }

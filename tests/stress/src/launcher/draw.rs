@@ -1,10 +1,16 @@
-//! Random buffers, views and jobs.
+//! Random buffers and views.
 
 use super::Launcher;
-use crate::job::{Job, Route};
-use crate::op::Effect;
 use crate::part::Part;
 use atmi::Place;
+
+/// What the views of one job have in common.
+#[derive(Clone, Copy)]
+pub enum Form {
+    Flat(usize),
+    Tile([usize; 2]),
+    Volume { whole: [usize; 3], extents: [usize; 3] },
+}
 
 impl Launcher<'_> {
     pub fn one_in(&mut self, count: u32) -> bool {
@@ -30,7 +36,13 @@ impl Launcher<'_> {
         };
         let value = |_| if zeros.is_some() { 0 } else { self.random.u64(..) };
         let values = Vec::from_iter((0..len).map(value));
-        let buffer = zeros.unwrap_or_else(|| rt.buffer(values.clone()));
+        let buffer = match zeros {
+            Some(zeros) => zeros,
+            None if self.program.setup.devices.are_cuda() && self.one_in(20) => {
+                crate::driver::import(rt, values.clone())
+            }
+            None => rt.buffer(values.clone()),
+        };
         Part::whole(self.program.add_buffer(values), buffer)
     }
 
@@ -56,7 +68,7 @@ impl Launcher<'_> {
     }
 
     /// Those of a tile that fits either way round.
-    pub fn extents(&mut self) -> [usize; 2] {
+    fn extents(&mut self) -> [usize; 2] {
         let side = self.program.setup.side;
         match self.random.u8(..4) {
             0 => [side / 2; 2],
@@ -65,10 +77,7 @@ impl Launcher<'_> {
         }
     }
 
-    pub fn tile(&mut self, [rows, columns]: [usize; 2], is_transposed: bool) -> Part {
-        if is_transposed {
-            return self.tile([columns, rows], false).transposed();
-        }
+    fn tile(&mut self, [rows, columns]: [usize; 2]) -> Part {
         let side = self.program.setup.side;
         let pitch = if self.one_in(5) { self.random.usize(columns..=side) } else { side };
         let step = if 2 * columns <= pitch && self.one_in(6) { 2 } else { 1 };
@@ -76,69 +85,48 @@ impl Launcher<'_> {
         self.whole().cut(pitch, first, [rows, columns], step)
     }
 
+    fn volume(&mut self, whole: [usize; 3], extents: [usize; 3]) -> Part {
+        let steps =
+            [0, 1, 2].map(|n| 1 + usize::from(2 * extents[n] <= whole[n] && self.one_in(8)));
+        let first = [0, 1, 2].map(|n| self.start(extents[n] * steps[n], whole[n]));
+        self.whole().block([whole, first, extents, steps])
+    }
+
+    pub fn form(&mut self) -> Form {
+        let half = self.program.setup.side / 2;
+        match self.random.u8(..5) {
+            0 | 1 => Form::Flat(self.len()),
+            2 | 3 => Form::Tile(self.extents()),
+            _ => {
+                let mut whole = [4, half, half];
+                self.random.shuffle(&mut whole);
+                let any = |all| [all, all / 2, self.random.usize(1..=all)][self.random.usize(..3)];
+                Form::Volume { whole, extents: whole.map(any) }
+            }
+        }
+    }
+
+    pub fn view(&mut self, form: Form, is_transposed: bool) -> Part {
+        match form {
+            Form::Flat(len) => self.slice(len),
+            Form::Tile([i, j]) if is_transposed => self.tile([j, i]).transposed(),
+            Form::Tile(extents) => self.tile(extents),
+            Form::Volume { whole: [a, b, c], extents: [i, j, k] } if is_transposed => {
+                self.volume([c, b, a], [k, j, i]).transposed()
+            }
+            Form::Volume { whole, extents } => self.volume(whole, extents),
+        }
+    }
+
     pub fn part(&mut self) -> Part {
-        let (len, extents, is_transposed) = (self.len(), self.extents(), self.one_in(3));
-        if self.one_in(3) { self.tile(extents, is_transposed) } else { self.slice(len) }
-    }
-
-    pub fn job(&mut self) -> Job {
-        let doomed = if self.harms(2) { self.random.u64(..8) } else { u64::MAX };
-        let effect = match self.random.u8(..24) {
-            0..6 => Effect::Step,
-            6..9 => Effect::Derive,
-            9..12 => Effect::Absorb,
-            12..15 => Effect::AbsorbTile,
-            15 => Effect::Total,
-            16 => Effect::AddUp,
-            17 => [Effect::Scatter, Effect::ReverseGroups][self.random.usize(..2)].clone(),
-            18 | 19 => Effect::Risky { doomed },
-            20 | 21 => Effect::Fill,
-            _ => Effect::Copy,
-        };
-        let routes = [Route::Async, Route::Children, Route::Family];
-        Job {
-            route: *routes.get(self.random.usize(..8)).unwrap_or(&Route::Plain),
-            ..self.job_of(effect)
+        let form = if self.one_in(3) { Form::Flat(self.len()) } else { self.form() };
+        let (is_transposed, axis) = (self.one_in(3), self.random.usize(..3));
+        let part = self.view(form, is_transposed);
+        match form {
+            Form::Volume { extents, .. } if self.one_in(3) => {
+                part.plane(axis, self.random.usize(..extents[axis]))
+            }
+            _ => part,
         }
-    }
-
-    /// Jobs that can become a script or a graph.
-    pub fn plain_jobs(&mut self, place: Place) -> Vec<Job> {
-        let effects = [Effect::Step, Effect::Derive, Effect::Absorb, Effect::AbsorbTile];
-        let (count, are_whole, mut jobs) = (self.random.usize(1..6), self.one_in(2), Vec::new());
-        while jobs.len() < count {
-            let effect = self.random.choice(&effects).unwrap().clone();
-            let job = Job { place, ..self.job_of(effect) };
-            let is_whole = job.output.region.extents == [1, self.program.setup.len()];
-            jobs.extend((is_whole || !are_whole).then_some(job));
-        }
-        jobs
-    }
-
-    pub fn job_of(&mut self, effect: Effect) -> Job {
-        use Effect::*;
-        let is_tiled = effect == AbsorbTile || matches!(effect, Fill | Copy) && self.one_in(2);
-        let (len, extents, is_transposed) = (self.len(), self.extents(), self.one_in(3));
-        let output = match effect {
-            _ if is_tiled => self.tile(extents, is_transposed),
-            Total | AddUp => self.slice(1),
-            _ => self.slice(len),
-        };
-        let count = match effect {
-            Absorb => 2,
-            Derive | AbsorbTile | Total | AddUp | Scatter | Copy => 1,
-            _ => 0,
-        };
-        let mut inputs = Vec::new();
-        while inputs.len() < count {
-            // A GPU copies only between views of one order.
-            let is_transposed = if effect == Copy { is_transposed } else { self.one_in(3) };
-            let input = if is_tiled { self.tile(extents, is_transposed) } else { self.slice(len) };
-            inputs.extend((!input.overlaps(&output)).then_some(input));
-        }
-        let is_rust = matches!(effect, AddUp | Scatter | ReverseGroups | Risky { .. });
-        let can_go = !is_rust || self.program.setup.devices.run_rust();
-        let place = if can_go { self.place() } else { Place::Cpu };
-        Job { effect, route: Route::Plain, place, inputs, output }
     }
 }

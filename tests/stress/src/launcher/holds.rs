@@ -3,12 +3,12 @@
 use super::{Launcher, Note};
 use crate::job::Job;
 use crate::kernels::mix;
-use crate::model::{Entry, Fate};
+use crate::model::{Entry, Fate, Turn};
 use crate::op::{Effect, Op};
 use crate::part::{Part, View};
 use atmi::{ErrorKind, Order, Place, Promise, Result};
 use pollster::block_on;
-use std::sync::RwLockWriteGuard;
+use std::sync::{RwLockReadGuard, RwLockWriteGuard};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Access {
@@ -51,6 +51,9 @@ pub fn guard(
         View::Tile(view) => {
             take!(view, it => it.as_view().iter(rows), it.as_view_mut().iter_mut(rows))
         }
+        View::Volume(view) => {
+            take!(view, it => it.as_view().iter(rows), it.as_view_mut().iter_mut(rows))
+        }
     })
 }
 
@@ -58,7 +61,7 @@ pub trait Guard {}
 
 impl<T> Guard for T {}
 
-impl Launcher<'_> {
+impl<'a> Launcher<'a> {
     pub fn guard(&mut self) {
         let (part, tag, is_async) = (self.part(), self.random.u64(..), self.one_in(4));
         let (access, mut op) = match self.random.u8(..5) {
@@ -66,25 +69,37 @@ impl Launcher<'_> {
             1 | 2 => (Access::Write, Op::on_cpu(Effect::Step, tag, part.region)),
             _ => (Access::Read, Op::read(part.region, Place::Cpu)),
         };
-        // A guard has no number, so its place in the order is known only if no other thread is
-        // launching on its buffer.
-        let order = &self.program.order;
-        let is_shared = self.buffers[..self.shared].iter().any(|it| it.overlaps(&part));
-        let alone = is_shared.then(|| order.write().unwrap());
-        let among_others = (!is_shared).then(|| order.read().unwrap());
-        let (turn, taken) = (self.program.turn(), guard(&part, access, tag, is_async));
-        let _turn = among_others.or(alone.map(RwLockWriteGuard::downgrade));
-
+        let (turn, taken, _turn) = self.in_turn(&part, || guard(&part, access, tag, is_async));
         let outcome = Some(taken.as_ref().map(|taken| taken.0.clone()).map_err(Clone::clone));
         if taken.is_err() && access == Access::Write {
             op = Op::read(part.region, Place::Cpu);
         }
         let entry = Entry { turn, call: "guard", ops: vec![op], outcome, ..Entry::default() };
         self.notes.push(Note { entry, handle: None });
-        if taken.is_ok() && self.one_in(2) {
+        if taken.is_ok() {
+            self.launch_while_held(part);
+        }
+    }
+
+    /// A guard has no number, so its place in the order is known only if no other thread is
+    /// launching on its buffer.
+    pub fn in_turn<T>(
+        &self,
+        part: &Part,
+        take: impl FnOnce() -> T,
+    ) -> (Turn, T, Option<RwLockReadGuard<'a, ()>>) {
+        let (order, is_shared) = (&self.program.order, self.is_shared(part));
+        let alone = is_shared.then(|| order.write().unwrap());
+        let among_others = (!is_shared).then(|| order.read().unwrap());
+        let (turn, taken) = (self.program.turn(), take());
+        (turn, taken, among_others.or(alone.map(RwLockWriteGuard::downgrade)))
+    }
+
+    pub fn launch_while_held(&mut self, guarded: Part) {
+        if self.one_in(2) {
             self.launch_some();
             if self.harms(4) {
-                self.launch_behind(part);
+                self.launch_behind(guarded);
             }
         }
     }
@@ -108,6 +123,9 @@ impl Launcher<'_> {
         self.launch_some();
         if self.harms(3) {
             self.notes[index].entry.doom |= Fate::must(ErrorKind::Cancelled);
+        } else if !self.program.fails_tasks && self.one_in(3) {
+            // No other thread will drop a task that this activates.
+            deferred.unwrap().activate_all();
         } else {
             deferred.unwrap().activate();
         }

@@ -69,14 +69,23 @@ impl Launcher<'_> {
         settings: Settings<'_>,
         after: Option<usize>,
     ) -> Option<usize> {
-        let tag = self.random.u64(..);
+        // Launches with equal constants run side by side.
+        let tag =
+            if job.effect == Effect::Add { self.random.u64(1..4) } else { self.random.u64(..) };
         let call = match job.route {
-            Route::Children if job.effect == Effect::Step => "parent",
+            Route::Children => "parent",
+            Route::Family => "family",
+            Route::Assembled(_) => "assembled",
+            Route::HostFunction => "host function",
             _ if settings.deferred.is_some() => "defer",
             _ => "launch",
         };
-        let task = self.launched(job.place, job.launch(rt, tag, settings))?;
-        Some(self.note_task(call, task, vec![job.op(tag)], self.turns(after.as_slice())))
+        let mut op = job.op(tag);
+        if let (Place::Any, Place::Gpu(_)) = (op.place, self.default_place) {
+            op.place = self.default_place;
+        }
+        let task = self.launched(op.place, job.launch(rt, tag, settings))?;
+        Some(self.note_task(call, task, vec![op], self.turns(after.as_slice())))
     }
 
     fn priority(&mut self) -> i32 {
@@ -95,9 +104,7 @@ impl Launcher<'_> {
                 let (tag, priority) = (self.random.u64(..), self.priority());
                 job.launch(rt, tag, Settings { priority, ..Settings::default() })?;
                 // A recording ties a family to one place.
-                let is_tied = job.route == Route::Family
-                    && job.effect == Effect::Step
-                    && job.place == Place::Any;
+                let is_tied = matches!((&job.route, job.place), (Route::Family, Place::Any));
                 ops.push(Op {
                     place: if is_tied { Place::Gpu(0) } else { job.place },
                     ..job.op(tag)
@@ -127,6 +134,7 @@ impl Launcher<'_> {
         let task = match &part.view {
             View::Flat(view) => view.to_vec().launch(self.rt).unwrap(),
             View::Tile(view) => view.to_vec(Order::RowMajor).launch(self.rt).unwrap(),
+            View::Volume(view) => view.to_vec(Order::RowMajor).launch(self.rt).unwrap(),
         };
         let op = Op::read(part.region, Place::Cpu);
         let index = self.note_task("to_vec", task.event(), vec![op], Vec::new());
@@ -138,6 +146,7 @@ impl Launcher<'_> {
         let task = match &part.view {
             View::Flat(view) => view.prefetch().on(place).launch(self.rt),
             View::Tile(view) => view.prefetch().on(place).launch(self.rt),
+            View::Volume(view) => view.prefetch().on(place).launch(self.rt),
         };
         if let Some(task) = self.launched(place, task) {
             self.note_task(

@@ -2,17 +2,21 @@
 
 mod draw;
 mod holds;
+mod jobs;
 mod launches;
+mod sharing;
 mod waits;
 
-pub use holds::{Access, guard};
+pub use holds::{Access, Guard, guard};
 
 use crate::job::Job;
+use crate::kernels::{Steps, assemble_step};
 use crate::model::{Entry, Turn};
 use crate::op::Op;
 use crate::part::Part;
 use crate::program::Program;
-use atmi::{Event, Place, Recording, Result, Runtime, Task};
+use atmi::family::{Family, Outcome};
+use atmi::{AssembledKernel, Event, Place, Recording, Result, Runtime, Task};
 use fastrand::Rng;
 
 pub struct Launcher<'a> {
@@ -25,6 +29,9 @@ pub struct Launcher<'a> {
     /// Earlier jobs, whose views remember their places.
     jobs: Vec<Job>,
     recording: Option<(Recording, Vec<Op>)>,
+    assembled: Option<AssembledKernel>,
+    /// That of the group which it is launching on.
+    default_place: Place,
     /// The latest tasks, with their places in `notes`.
     recent: Vec<(Event, usize)>,
     notes: Vec<Note>,
@@ -44,7 +51,10 @@ pub enum Handle {
 impl Note {
     pub fn settle(mut self) -> Entry {
         match self.handle {
-            Some(Handle::Plain(event)) => self.entry.outcome = Some(event.wait().map(|()| vec![])),
+            Some(Handle::Plain(event)) => {
+                self.entry.outcome = Some(event.wait().map(|()| vec![]));
+                assert!(event.times().is_none_or(|it| it.start <= it.end), "{:?}", event.times());
+            }
             Some(Handle::Values(task)) => self.entry.outcome = Some(task.wait()),
             None => {}
         }
@@ -55,8 +65,13 @@ impl Note {
 impl<'a> Launcher<'a> {
     pub fn new(rt: &'a Runtime, program: &'a Program, random: Rng, shared: &[Part]) -> Self {
         let (buffers, shared) = (shared.to_vec(), shared.len());
-        let (jobs, recent, notes) = Default::default();
-        Launcher { rt, program, random, buffers, shared, jobs, recording: None, recent, notes }
+        let (jobs, recording, assembled, default_place, recent, notes) = Default::default();
+        #[rustfmt::skip]
+        let launcher = Launcher {
+            rt, program, random, buffers, shared,
+            jobs, recording, assembled, default_place, recent, notes,
+        };
+        launcher
     }
 
     /// Gives its notes, and the buffers that only it has.
@@ -70,6 +85,8 @@ impl<'a> Launcher<'a> {
         for _ in 0..self.random.usize(3..16) {
             if self.one_in(7) {
                 self.guard();
+            } else if self.can_export() && self.one_in(5) {
+                self.export();
             } else {
                 let _turn = program.order.read().unwrap();
                 self.step();
@@ -90,6 +107,8 @@ impl<'a> Launcher<'a> {
             13 => self.harm_gpus(),
             14 if self.one_in(4) => self.rt.trim(),
             15 if self.one_in(2) => self.wait_all(),
+            16 if self.one_in(3) => self.assemble(),
+            17 if self.program.setup.tunes() && self.one_in(4) => self.tune(),
             _ => self.launch_any(),
         }
     }
@@ -102,6 +121,25 @@ impl<'a> Launcher<'a> {
             self.jobs.clear();
         }
         self.buffers.push(new);
+    }
+
+    /// The old module goes while tasks may still use it.
+    fn assemble(&mut self) {
+        self.assembled = Some(assemble_step(self.rt, self.program.setup.devices));
+        self.launch_some();
+    }
+
+    fn tune(&mut self) {
+        let (y, place) = (self.whole(), self.place());
+        let candidates = Steps::call((0, y.flat())).on(place).tune(self.rt);
+        for candidate in self.launched(Place::Gpu(0), candidates).into_iter().flatten() {
+            let is_timed = matches!(candidate.outcome, Outcome::Timed(_));
+            assert!(!is_timed || candidate.cut.is_right(), "the tuner has passed {candidate:?}");
+        }
+    }
+
+    fn is_shared(&self, part: &Part) -> bool {
+        part.region.buffer < self.shared
     }
 
     fn harm_gpus(&mut self) {

@@ -2,7 +2,7 @@
 
 use super::{Launcher, Note};
 use crate::kernels::{absorb, step};
-use crate::model::{Entry, Fate};
+use crate::model::Fate;
 use crate::op::{Effect, Op, Region};
 use atmi::{ErrorKind, Place, Result};
 use pollster::block_on;
@@ -43,9 +43,10 @@ impl Launcher<'_> {
 
     pub fn group(&mut self) {
         let is_ordered = self.one_in(2);
+        self.default_place = self.place();
         let group = match is_ordered {
-            true => self.rt.ordered_group(Place::Any),
-            false => self.rt.task_group(Place::Any),
+            true => self.rt.ordered_group(self.default_place),
+            false => self.rt.task_group(self.default_place),
         };
         let (mut members, mut barrier) = (Vec::new(), None);
         for _ in 0..self.random.u8(1..7) {
@@ -69,6 +70,7 @@ impl Launcher<'_> {
                 }
             }
         }
+        self.default_place = Place::Any;
         let outcome = match self.random.u8(..5) {
             0 => group.wait(),
             1 => block_on(group.wait_async()),
@@ -99,9 +101,7 @@ impl Launcher<'_> {
             }
             Ok(())
         });
-        let outcome = outcome.map(|()| values);
-        let (turn, ops) = (self.program.turn(), vec![Op::read(region, Place::Cpu)]);
-        let entry = Entry { turn, call: "scope", ops, outcome: Some(outcome), ..Entry::default() };
+        let entry = self.program.reading("scope", region, outcome.map(|()| values));
         self.notes.push(Note { entry, handle: None });
     }
 }
