@@ -10,6 +10,8 @@ use atmi_rt::stub::{Encoder, body_error, peek_future};
 use atmi_rt::{Result, Task};
 use bytemuck::Pod;
 
+/// # Safety
+/// The type is `Send + 'static`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot move between a task and its caller",
     label = "not `Send`",
@@ -47,6 +49,8 @@ pub trait Overwritable {
 #[diagnostic::do_not_recommend]
 impl<T: Pod> Overwritable for T {}
 
+/// # Safety
+/// The type is `Pod`.
 #[diagnostic::on_unimplemented(
     message = "work-items cannot share `{Self}`",
     label = "not `Pod`",
@@ -60,6 +64,8 @@ pub unsafe trait Sharable {
 // SAFETY: the bound is the rule.
 unsafe impl<T: Pod> Sharable for T {}
 
+/// # Safety
+/// The type is `Pod`, and is encoded as its own bytes.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot go to a GPU",
     label = "not `Pod`",
