@@ -1,6 +1,8 @@
 //! Order: which earlier tasks an access must follow. This does no I/O and runs no code.
 
 mod nearby;
+#[cfg(test)]
+mod oracle;
 mod patches;
 mod regions;
 mod segments;

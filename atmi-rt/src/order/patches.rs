@@ -186,7 +186,7 @@ impl Patches {
 mod tests {
     use super::*;
     use crate::data::footprint::tests::view;
-    use crate::order::Regions;
+    use crate::order::{Regions, oracle::Oracle};
     use atmi_kernel::Geometry;
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
@@ -217,24 +217,15 @@ mod tests {
                 (writes_x || writes_y) && views[x % views.len()].overlaps(&views[y % views.len()])
             };
             let hints = Vec::from_iter(views.iter().map(|_| AtomicU32::new(0)));
-            let (mut regions, mut ancestors) = (Regions::default(), Vec::<u128>::new());
-            for (task, &(view, write)) in program.iter().enumerate() {
-                let (id, view, mut edges) = (task as Id + 1, view % views.len(), Vec::new());
-                let done = |earlier: Id| earlier + lag < id;
+            let (mut regions, mut oracle) = (Regions::default(), Oracle::new(lag));
+            for &(view, write) in &program {
+                let view = view % views.len();
+                let (mut edges, (id, done)) = (Vec::new(), oracle.next());
                 let mut access = Access { id, write, low: 1, done, edges: &mut edges };
                 regions.add_strided(&views[view], 1000, &hints[view], &mut access);
-                let before = edges.iter().map(|&edge| edge as usize - 1);
-                prop_assert!(before.clone().all(|earlier| conflict(earlier, task)));
-                ancestors.push(before.fold(0, |all, it| all | 1 << it | ancestors[it]));
-                for earlier in (0..task).filter(|&e| conflict(e, task) && !done(e as Id + 1)) {
-                    prop_assert!(ancestors[task] >> earlier & 1 == 1);
-                }
+                oracle.check(&edges, conflict);
             }
-            let last = regions.last_users().map(|id| id as usize - 1);
-            let covered = last.fold(0u128, |all, it| all | 1 << it | ancestors[it]);
-            for task in program.len().saturating_sub(lag as usize)..program.len() {
-                prop_assert!(covered >> task & 1 == 1);
-            }
+            oracle.check_last(regions.last_users());
         }
     }
 

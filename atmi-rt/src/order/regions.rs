@@ -161,6 +161,7 @@ impl Regions {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::order::oracle::Oracle;
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
@@ -183,23 +184,18 @@ mod tests {
                 let ((x, writes_x, _), (y, writes_y, _)) = (&program[a], &program[b]);
                 (*writes_x || *writes_y) && x.start < y.end && y.start < x.end
             };
-            let (mut regions, mut ancestors) = (Regions::default(), Vec::<u128>::new());
+            let (mut regions, mut oracle) = (Regions::default(), Oracle::new(lag));
             for (task, (range, write, hint)) in program.iter().cloned().enumerate() {
-                let (id, mut edges) = (task as Id + 1, Vec::new());
-                let done = |earlier: Id| earlier + lag < id;
+                let (mut edges, (id, done)) = (Vec::new(), oracle.next());
                 let mut access = Access { id, write, low: 1, done, edges: &mut edges };
                 // Most views are new, and the others have any hint.
                 let hint = AtomicU32::new(if hint == 0 { task as u32 % 16 } else { 0 });
                 if range.len() < LEN || !regions.add_whole(&mut access) {
                     regions.add(range, LEN, &hint, &mut access);
                 }
-                let before = edges.iter().map(|&edge| edge as usize - 1);
-                prop_assert!(before.clone().all(|earlier| conflict(earlier, task)));
-                ancestors.push(before.fold(0, |all, it| all | 1 << it | ancestors[it]));
-                for earlier in (0..task).filter(|&e| conflict(e, task) && !done(e as Id + 1)) {
-                    prop_assert!(ancestors[task] >> earlier & 1 == 1);
-                }
+                oracle.check(&edges, conflict);
             }
+            oracle.check_last(regions.last_users());
         }
     }
 }
