@@ -14,16 +14,15 @@ mod interop;
 #[cfg(not(any(feature = "cuda", feature = "hsa")))]
 #[path = "no_object.rs"]
 pub mod object;
+mod queue;
 mod rows;
 mod simulated;
 
 #[cfg(any(feature = "cuda", feature = "hsa"))]
 pub use atmi_object as object;
-pub use device::{
-    Address, BackEnd, Device, DeviceError, DeviceInfo, Direction, Dispatch, Function, HostCall,
-    HostQueue, Module, Program, Queue, QueueOptions, Result, Signal,
-};
+pub use device::{Address, BackEnd, Device, DeviceError, DeviceInfo, Function, Module, Result};
 pub use graph::{Filling, Graph, Node, Shape};
 pub use interop::Interop;
+pub use queue::{Direction, Dispatch, HostCall, HostQueue, Program, Queue, QueueOptions, Signal};
 pub use rows::Rows;
 pub use simulated::{Simulated, SimulatedCounters};
