@@ -10,7 +10,6 @@ use std::alloc::Layout;
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// What fresh memory is filled with.
@@ -112,7 +111,7 @@ impl Regions {
         };
         let span = (size.next_multiple_of(PAGE) + (1 << 20)) as u64;
         let base = match owner {
-            Kind::Gpu(_) => NEXT_DEVICE_ADDRESS.fetch_add(span, Ordering::Relaxed),
+            Kind::Gpu(_) => NEXT_DEVICE_ADDRESS.fetch_add(span, Relaxed),
             _ => storage as u64,
         };
         let (last_write, guests) = Default::default();
