@@ -7,6 +7,8 @@ fn main() {
         .file("../examples/kernels/prebuilt/heat.cu.sm_70.ptx")
         .rust("src/grid/kernels.rs")
         .optional()
+        .rust("src/gpu/bodies.rs")
+        .optional()
         .clang_alone()
         .embed();
 }

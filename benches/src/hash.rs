@@ -15,8 +15,4 @@ pub fn random(seed: u64, index: u64) -> u64 {
     mix(mix(fold(mix(seed), index + 1)))
 }
 
-/// What the workloads on a GPU use in place of [`fold`].
-pub fn mix_in(hash: u64, value: u64) -> u64 {
-    let hash = (hash ^ (hash >> 29)).wrapping_mul(0xbf58_476d_1ce4_e5b9).wrapping_add(value);
-    (hash ^ (hash >> 32)).wrapping_mul(0x94d0_49bb_1331_11eb).wrapping_add(1)
-}
+pub use crate::gpu::bodies::mix as mix_in;

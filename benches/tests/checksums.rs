@@ -74,7 +74,7 @@ fn fork_join() -> Result<()> {
 fn check_gpu_workloads(rt: &Runtime) -> Result<()> {
     let vectors = [0x57897934f4769716, 0x0c0d3e1ca094b3a4, 0x0bbaafc73ae35415, 0xdf7ba2791e8572d8];
     for (shape, expected) in gpu::graph::SHAPES.into_iter().zip(vectors) {
-        let graph = gpu::graph::Graph::new(rt, shape)?;
+        let graph = gpu::graph::Graph::new(rt, shape, false)?;
         assert_eq!(graph.serial_checksum(), expected, "{shape}");
         assert_eq!(graph.run(2000)?.run.checksum, expected, "{shape}");
     }

@@ -10,14 +10,21 @@ use atmi_benches::options::Options;
 const LOOP_WARM_UPS: usize = 24;
 
 fn main() -> Result<()> {
-    let options = Options::parse(std::env::args().skip(1), &["grain", "variant"])?;
+    let options = Options::parse(std::env::args().skip(1), &["grain", "variant", "code"])?;
+    let is_rust = match options.text("code") {
+        None | Some("cuda") => false,
+        Some("rust") => true,
+        Some(other) => bail!("`{other}` is not one of cuda, rust"),
+    };
     let grains_us = match options.text("grain") {
+        _ if is_rust => vec![options.number("grain", 0, 0..=0)? as u32],
         Some(_) => vec![options.number("grain", 0, 0..=1000)? as u32],
         None => vec![0, 20],
     };
     let variant = options.text("variant").unwrap_or("once");
     let graphs = |shapes: &[&str]| {
-        let each_shape = |&grain| shapes.iter().try_for_each(|shape| graph(shape, grain, variant));
+        let each_shape =
+            |&grain| shapes.iter().try_for_each(|shape| graph(shape, grain, variant, is_rust));
         grains_us.iter().try_for_each(each_shape)
     };
     match options.workload.as_str() {
@@ -28,16 +35,16 @@ fn main() -> Result<()> {
     }
 }
 
-fn graph(shape: &str, grain_us: u32, variant: &str) -> Result<()> {
+fn graph(shape: &str, grain_us: u32, variant: &str, is_rust: bool) -> Result<()> {
     let (case, peer) = (&format!("{shape}/{grain_us}us"), &format!("atmi-{variant}"));
     let row = |warm_ups| Row { case, peer, unit: "us/task", count: TASKS, warm_ups };
     let run = |graph: &Graph<'_>| Ok((graph.run(grain_us * 1000)?, graph.serial_checksum()));
     match variant {
         // A new runtime has seen none of the launches.
-        "once" => row(1).measure(|| run(&Graph::new(&Runtime::new()?, shape)?)),
+        "once" => row(1).measure(|| run(&Graph::new(&Runtime::new()?, shape, is_rust)?)),
         "loop" => {
             let rt = Runtime::new()?;
-            let mut graph = Graph::new(&rt, shape)?;
+            let mut graph = Graph::new(&rt, shape, is_rust)?;
             row(LOOP_WARM_UPS).measure(|| {
                 graph.first += TASKS as u32;
                 run(&graph)
@@ -45,7 +52,7 @@ fn graph(shape: &str, grain_us: u32, variant: &str) -> Result<()> {
         }
         "replay" => {
             let rt = Runtime::new()?;
-            let graph = Graph::new(&rt, shape)?;
+            let graph = Graph::new(&rt, shape, is_rust)?;
             let (recording, checksum) = (graph.record(grain_us * 1000)?, graph.serial_checksum());
             row(1).measure(|| Ok((graph.replay(&recording)?, checksum)))
         }

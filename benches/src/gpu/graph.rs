@@ -1,7 +1,7 @@
 //! The four GPU graphs. Every task declares its accesses, and no edge or queue is given.
 
 use super::kernels::{assign, combine, mix, overwrite, update};
-use super::{GPU, Launches, Sample, microseconds};
+use super::{GPU, Launches, Sample, bodies, microseconds};
 use crate::report::Run;
 use crate::step::{Step, three_distinct};
 use anyhow::{Result, bail};
@@ -22,11 +22,12 @@ pub struct Graph<'a> {
     cells: Vec<Buffer<u64>>,
     /// The number of the first task, which each task hashes with its own added.
     pub first: u32,
+    is_rust: bool,
 }
 
 impl<'a> Graph<'a> {
-    /// Makes one of the [`SHAPES`].
-    pub fn new(rt: &'a Runtime, shape: &str) -> Result<Self> {
+    /// Makes one of the [`SHAPES`], from CUDA kernels or from Rust bodies, which have no grain.
+    pub fn new(rt: &'a Runtime, shape: &str, is_rust: bool) -> Result<Self> {
         let mut state = 42u64;
         let mut draw = || {
             state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
@@ -43,7 +44,13 @@ impl<'a> Graph<'a> {
             }
             _ => bail!("`{shape}` is not one of {}, graphs, latency, all", SHAPES.join(", ")),
         };
-        Ok(Graph { rt, steps, first: 0, cells: (0..cells).map(|_| rt.buffer(vec![0])).collect() })
+        Ok(Graph {
+            rt,
+            steps,
+            first: 0,
+            is_rust,
+            cells: (0..cells).map(|_| rt.buffer(vec![0])).collect(),
+        })
     }
 
     /// The checksum of a plain loop over the tasks.
@@ -110,6 +117,19 @@ impl<'a> Graph<'a> {
         let cell = |index: u32| &self.cells[index as usize];
         for (task, &step) in (self.first + tasks.start as u32..).zip(&self.steps[tasks]) {
             match step {
+                Step::Update(output) if self.is_rust => {
+                    bodies::update::task(task, cell(output)).on(GPU).launch(rt)?
+                }
+                Step::Combine([a, b], output) if self.is_rust => {
+                    bodies::combine::task(task, cell(a), cell(b), cell(output))
+                        .on(GPU)
+                        .launch(rt)?
+                }
+                Step::Overwrite([a, b, c], output) if self.is_rust => {
+                    bodies::overwrite::task(task, cell(a), cell(b), cell(c), cell(output))
+                        .on(GPU)
+                        .launch(rt)?
+                }
                 Step::Update(output) => {
                     update::task(task, grain_ns, cell(output)).on(GPU).launch(rt)?
                 }

@@ -1,21 +1,23 @@
 //! The kernels of `kernels/graphs.cu`. Their Rust bodies give the same values without spinning,
 //! and serve the serial reference and the simulated device.
 
-pub use crate::hash::mix_in as mix;
+use super::bodies;
+pub use bodies::mix;
+use std::slice::from_mut;
 
 #[atmi::kernel(cpu, gpu = "update")]
 pub fn update(task: u32, _grain_ns: u32, output: &mut u64) {
-    *output = mix(task.into(), *output);
+    bodies::update(task, from_mut(output));
 }
 
 #[atmi::kernel(cpu, gpu = "combine")]
 pub fn combine(task: u32, _grain_ns: u32, a: &u64, b: &u64, output: &mut u64) {
-    *output = [*output, *a, *b].into_iter().fold(task.into(), mix);
+    bodies::combine(task, &[*a], &[*b], from_mut(output));
 }
 
 #[atmi::kernel(cpu, gpu = "overwrite")]
 pub fn overwrite(task: u32, _grain_ns: u32, a: &u64, b: &u64, c: &u64, #[out] output: &mut u64) {
-    *output = [*a, *b, *c].into_iter().fold(task.into(), mix);
+    bodies::overwrite(task, &[*a], &[*b], &[*c], from_mut(output));
 }
 
 #[atmi::kernel(cpu, gpu = "assign")]

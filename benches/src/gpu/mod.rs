@@ -1,5 +1,6 @@
 //! Graphs of one-thread kernels on a GPU, and round trips between the host and a GPU.
 
+pub(crate) mod bodies;
 pub mod graph;
 mod kernels;
 pub mod latency;
