@@ -43,14 +43,7 @@ impl<'a> Pipeline<'a> {
         let extras = job.extras();
         extras.ready = extras.timed.then(std::time::Instant::now);
 
-        for &mark in after.iter().filter(|&&mark| self.is_doubtful(mark)) {
-            let review = work.review.get_or_insert_default();
-            review.unsettled = Some(Ok(()));
-            review.behind.push(mark);
-        }
-        if work.review.is_some() && !matches!(way, Way::Host(_)) {
-            self.gpu.fallout.lock().start_afresh();
-        }
+        work.review = self.review_behind(&after, matches!(way, Way::Host(_)));
 
         work.workspace = provisions.workspace.take();
         let prepared = provisions.complete(engine, self, &job, &mut after).and_then(|()| {

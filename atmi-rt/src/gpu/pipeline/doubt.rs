@@ -1,10 +1,23 @@
-//! Settling doubtful tasks before they are retired. See rule 3 of `review`.
+//! Queuing work behind doubtful tasks, and settling those before they are retired. See `review`.
 
 use super::step::{Owner, Step};
 use super::{Mark, Pipeline};
 use crate::cuda::call::Progress;
+use crate::gpu::review::Review;
 
 impl Pipeline<'_> {
+    /// The review of a step that is about to be planned behind `after`, if one of those is doubtful.
+    #[inline]
+    pub fn review_behind(&self, after: &[Mark], is_host_function: bool) -> Option<Box<Review>> {
+        let mut doubtful = after.iter().copied().filter(|&mark| self.is_doubtful(mark)).peekable();
+        doubtful.peek()?;
+        if !is_host_function {
+            self.gpu.fallout.lock().start_afresh();
+        }
+        let behind = doubtful.collect();
+        Some(Box::new(Review { behind, unsettled: Some(Ok(())), ..Review::default() }))
+    }
+
     /// Settles a step's task, and those before it, as far as their outcomes are known. It is no
     /// longer doubtful if this gives [`Progress::Known`].
     pub fn clear_doubt(&mut self, mark: Mark) -> Progress {

@@ -142,8 +142,11 @@ impl<'a> Pipeline<'a> {
             // SAFETY: the step has ended, and it ran only if the device took all its work.
             unsafe { sequel.conclude((self.engine, self.gpu, &mut self.slabs), times, has_run) };
         }
-        if let (Some(review), Owner::Executor(job)) = (work.review.take(), &mut work.owner) {
-            review.conclude(job, loss.is_some(), &mut self.slabs);
+        let (is_lost, slabs) = (loss.is_some(), &mut self.slabs);
+        match (work.review.take(), &mut work.owner) {
+            (Some(review), Owner::Executor(job)) => review.conclude(job, is_lost, slabs),
+            (Some(review), Owner::Convoy(jobs)) => review.conclude_each(jobs, is_lost, slabs),
+            _ => {}
         }
         let (engine, gpu) = (self.engine, self.gpu);
         let mut end_task = |job: &mut Job<'a>, settled: bool| {

@@ -43,7 +43,7 @@ pub enum Owner<'a> {
     /// The step only brings data.
     Nobody,
     Executor(Job<'a>),
-    /// The tasks of a graph, which have been checked and settled.
+    /// The tasks of a graph, which have been checked. Without a review, they are settled too.
     Convoy(Vec<Job<'a>>),
     /// A simulated device checks, runs and settles it in its turn. The flag says that it has.
     Shared(Arc<Mutex<(Job<'a>, bool)>>),

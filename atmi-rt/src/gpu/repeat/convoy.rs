@@ -3,12 +3,15 @@
 //! Judging and planning a tiny kernel costs more than a graph takes to run it. So if the next tasks
 //! of a GPU's line are plain launches in a shape that has a graph, and all their views are granted,
 //! they skip that. Anything else goes the usual way, which is also what learns the shapes.
+//!
+//! A convoy of Rust bodies may be doubtful, as `review` defines that. One with foreign code is not.
 
 use super::{LONGEST, Plain, Planned, Run, next_run, pays};
 use crate::gpu::executor::commit::{Estimate, Marks};
 use crate::gpu::executor::desk::{Desk, PREFETCH, Stage};
 use crate::gpu::pipeline::step::{Action, Owner, Work};
 use crate::gpu::placement::model::Key;
+use crate::gpu::review::Report;
 use crate::place::Place;
 use crate::sched::Id;
 use crate::task::kernel::Kernel;
@@ -43,6 +46,15 @@ struct Scouted {
     /// Each task, with the index of its kind.
     members: Vec<(Id, usize)>,
     steps: VecDeque<Planned>,
+    has_foreign_code: bool,
+    is_doubtful: bool,
+}
+
+/// A task that has been taken off the line.
+struct Loaded<'a> {
+    job: Job<'a>,
+    estimate: Estimate,
+    report: Option<Report>,
 }
 
 /// How a GPU's line is served.
@@ -92,12 +104,13 @@ impl<'a> Desk<'a> {
         sent
     }
 
-    /// Finds the plain tasks at the front of the line that follow only each other and sound work
-    /// of their GPU.
+    /// Finds the plain tasks at the front of the line that follow only each other and work of
+    /// their GPU.
     fn scout(&mut self, gpu: usize, scouted: &mut Scouted) {
         scouted.kinds.clear();
         scouted.members.clear();
         scouted.steps.clear();
+        (scouted.has_foreign_code, scouted.is_doubtful) = (false, false);
         for turn in 0..LONGEST {
             let line = &self.stations[gpu].line;
             self.prefetch(line.upcoming(turn + PREFETCH));
@@ -114,7 +127,7 @@ impl<'a> Desk<'a> {
 
     #[inline]
     fn enlist(&mut self, gpu: usize, job: &Job<'a>, scouted: &mut Scouted) -> Option<()> {
-        let Scouted { kinds, members, steps } = scouted;
+        let Scouted { kinds, members, steps, .. } = scouted;
         let extras = job.extras.as_deref()?;
         let is_free = extras.place == Place::Any;
         ((is_free || extras.place == Place::Gpu(gpu)) && Plain::allows(extras)).then_some(())?;
@@ -136,6 +149,8 @@ impl<'a> Desk<'a> {
         })?;
 
         let (node, cost) = (Some(kinds[kind].plain.node), kinds[kind].cost);
+        let has_foreign_code = scouted.has_foreign_code || !kinds[kind].plain.is_rust();
+        let mut is_doubtful = scouted.is_doubtful || kinds[kind].plain.has_report();
         let mut step =
             Planned { queue: 0, waits: false, node, cost, distances: Default::default() };
         for &earlier in job.edges() {
@@ -143,16 +158,19 @@ impl<'a> Desk<'a> {
                 step.distances.push((members.len() - index) as u8);
                 continue;
             }
-            let is_sound = match self.tasks.get(&earlier) {
+            let may_follow = match self.tasks.get(&earlier) {
                 Some(&Stage::Queued(at, mark)) => {
                     step.waits = !members.is_empty();
-                    at == gpu && !self.stations[gpu].pipeline.is_doubtful(mark)
+                    is_doubtful |= self.stations[at].pipeline.is_doubtful(mark);
+                    at == gpu
                 }
                 Some(Stage::Unplaced(_)) => false,
                 None => self.engine.pool.log.slots.is_done(earlier),
             };
-            is_sound.then_some(())?;
+            may_follow.then_some(())?;
         }
+        (!(has_foreign_code && is_doubtful)).then_some(())?;
+        (scouted.has_foreign_code, scouted.is_doubtful) = (has_foreign_code, is_doubtful);
         // Only a chain that nothing else holds back would have stayed on one queue.
         step.waits |= !members.is_empty() && !step.distances.contains(&1);
         members.push((job.task.id, kind));
@@ -186,20 +204,25 @@ impl<'a> Desk<'a> {
             }
             _ => self.model.spoil_pace(),
         }
-        if jobs.len() == len && jobs.iter().all(|(_, estimate)| estimate.sample.is_none()) {
+        if jobs.len() == len && jobs.iter().all(|it| it.estimate.sample.is_none()) {
             self.queue_together(gpu, run, jobs, (graph, arguments));
             return true;
         }
         self.stations[gpu].convoys.allowance = len - jobs.len();
         let mut arguments = &arguments[..];
-        for ((job, estimate), &(id, kind)) in jobs.into_iter().zip(run) {
+        for (Loaded { job, estimate, report }, &(id, kind)) in jobs.into_iter().zip(run) {
             let plain = &scouted.kinds[kind].plain;
             let own = arguments.split_off(..plain.node.argument_bytes as usize);
             let after = self.marks(job.edges());
             let action = plain.action(own.expect("each task has its arguments"));
             let mut work = Work::new(action, Owner::Executor(job), estimate.cost);
             work.timing.sample = estimate.sample;
-            let mark = self.stations[gpu].pipeline.plan(work, &after);
+            let pipeline = &mut self.stations[gpu].pipeline;
+            work.review = pipeline.review_behind(&after, false);
+            if report.is_some() {
+                work.review.get_or_insert_default().report = report;
+            }
+            let mark = pipeline.plan(work, &after);
             self.note_queued(id, gpu, mark);
         }
         true
@@ -211,7 +234,7 @@ impl<'a> Desk<'a> {
         gpu: usize,
         run: &[(Id, usize)],
         kinds: &[Kind],
-    ) -> (Vec<(Job<'a>, Estimate)>, Vec<u8>) {
+    ) -> (Vec<Loaded<'a>>, Vec<u8>) {
         let (engine, mut jobs) = (self.engine, Vec::with_capacity(run.len()));
         let mut arguments = Vec::with_capacity(64 * run.len());
         for &(id, kind) in run {
@@ -219,12 +242,17 @@ impl<'a> Desk<'a> {
             let job = unsafe { Job::new(engine, engine.pool.log.slots.owned(id)) };
             let (station, Kind { plain, key, .. }) = (&mut self.stations[gpu], &kinds[kind]);
             let provisions = &mut station.supplies.provisions;
-            let is_ready = job.check().is_ok() && provisions.begin_again(engine, gpu, &job) && {
+            let is_granted = job.check().is_ok() && provisions.begin_again(engine, gpu, &job);
+            let slabs = &mut station.pipeline.slabs;
+            let report = is_granted.then(|| plain.report(&engine.gpus[gpu], slabs).ok()).flatten();
+            let is_ready = report.as_ref().is_some_and(|report| {
                 let buffers =
                     (job.record.operands(), &*provisions.addresses, &*provisions.geometries);
-                plain.encode(buffers, |encoder| job.encode(encoder), &mut arguments)
-            };
+                plain.encode(buffers, report.as_ref(), |to| job.encode(to), &mut arguments)
+            });
+            let report = report.flatten();
             if !is_ready {
+                report.into_iter().for_each(|report| report.give_back(slabs));
                 job.put_back();
                 break;
             }
@@ -235,7 +263,7 @@ impl<'a> Desk<'a> {
                 self.model.note_gpu_time(key, gpu, None);
             }
             let is_timed = estimate.sample.is_some();
-            jobs.push((job, estimate));
+            jobs.push(Loaded { job, estimate, report });
             if is_timed {
                 break;
             }
@@ -247,21 +275,31 @@ impl<'a> Desk<'a> {
         &mut self,
         gpu: usize,
         run: &[(Id, usize)],
-        jobs: Vec<(Job<'a>, Estimate)>,
+        loaded: Vec<Loaded<'a>>,
         (graph, arguments): (Arc<dyn Graph>, Vec<u8>),
     ) {
-        let (mut after, mut cost) = (Marks::new(), 0);
-        let settle = |(mut job, estimate): (Job<'a>, Estimate)| {
+        let (mut after, mut cost, mut has_report) = (Marks::new(), 0, false);
+        for Loaded { job, estimate, report } in &loaded {
             if job.edges().iter().any(|&earlier| index_among(run, earlier).is_none()) {
                 after.extend(self.marks(job.edges()));
                 after.dedup();
             }
-            cost += estimate.cost;
-            job.settle(Ok(()));
+            (cost, has_report) = (cost + estimate.cost, has_report || report.is_some());
+        }
+        let mut review = self.stations[gpu].pipeline.review_behind(&after, false);
+        if has_report {
+            review.get_or_insert_default();
+        }
+        let jobs = loaded.into_iter().map(|Loaded { mut job, report, .. }| {
+            match &mut review {
+                Some(review) => review.members.push(report),
+                None => job.settle(Ok(())),
+            }
             job
-        };
-        let jobs = jobs.into_iter().map(settle).collect();
-        let work = Work::new(Action::Replay(graph, Arc::new(arguments)), Owner::Convoy(jobs), cost);
+        });
+        let action = Action::Replay(graph, Arc::new(arguments));
+        let work = Work::new(action, Owner::Convoy(jobs.collect()), cost);
+        let work = Work { review, ..work };
         let mark = self.stations[gpu].pipeline.plan_convoy(work, &after, run.len());
         run.iter().for_each(|&(id, _)| self.note_queued(id, gpu, mark));
     }

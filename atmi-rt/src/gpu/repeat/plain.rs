@@ -1,10 +1,13 @@
-//! Launches that need nothing but their arguments, and cannot fail by themselves.
+//! Launches that need nothing but their arguments, and a report if they may panic or print.
 
+use crate::error::Result;
 use crate::gpu::Gpu;
 use crate::gpu::code::arguments::Encoder;
 use crate::gpu::code::{Catalogue, Code, Found};
+use crate::gpu::memory::pinned::Slabs;
 use crate::gpu::pipeline::step::Action;
 use crate::gpu::placement::ways::{fit, with_whole_groups};
+use crate::gpu::review::Report;
 use crate::task::kernel::{Form, Kernel, OnGpu};
 use crate::task::record::Operand;
 use crate::task::record::extras::Extras;
@@ -49,7 +52,7 @@ impl Plain {
         let found = is_plain.then(|| catalogue.find(gpu, kernel, extras.implementation))?;
         let Ok(Found::Code(code)) = found else { return None };
         let (whole, fitted) = (*extras.grid(), fit(gpu, &code, extras, traits).ok()?);
-        if !code.reporting.is_silent() || !code.constants.is_empty() || fitted.items() == 0 {
+        if !code.constants.is_empty() || fitted.items() == 0 {
             return None;
         }
         let (threads, header) = match code.form {
@@ -63,17 +66,36 @@ impl Plain {
         Some(Plain { code, whole, threads, header, node })
     }
 
+    pub fn is_rust(&self) -> bool {
+        self.header.is_some()
+    }
+
+    pub fn has_report(&self) -> bool {
+        !self.code.reporting.is_silent()
+    }
+
+    /// The report for one launch, if it needs one.
+    #[inline]
+    pub fn report(&self, gpu: &Gpu, slabs: &mut Slabs) -> Result<Option<Report>> {
+        let header = self.header.as_ref().filter(|_| self.has_report());
+        header.map_or(Ok(None), |header| Report::new(gpu, slabs, &self.code, header.grid()))
+    }
+
     /// Adds the arguments that `give` encodes to `all`. False if the image takes others.
     #[inline]
     pub fn encode(
         &self,
         (operands, addresses, geometries): (&[Operand], &[Address], &[Geometry]),
+        report: Option<&Report>,
         give: impl FnOnce(&mut Encoder<'_>),
         all: &mut Vec<u8>,
     ) -> bool {
         let mut encoder = Encoder::new(Some(&self.code.layout), addresses, 0, &self.whole)
             .with_geometries(geometries);
-        self.header.iter().for_each(|header| encoder.start_rust(header, operands));
+        if let Some(mut header) = self.header {
+            header.report = report.map_or(0, Report::address);
+            encoder.start_rust(&header, operands);
+        }
         give(&mut encoder);
         encoder.finish().map(|block| all.extend_from_slice(&block)).is_some()
     }

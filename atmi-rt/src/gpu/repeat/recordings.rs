@@ -67,6 +67,7 @@ impl Recorded {
         let steps = &sequence.steps;
         let plain = |Step { call, extras, .. }: &Step| {
             Plain::new(gpu, (call.kernel(), extras, call.vtable.traits), catalogue)
+                .filter(|plain| !plain.has_report())
         };
         let launches: Vec<_> = steps.iter().map(plain).collect::<Option<_>>()?;
         // The first replay puts the real ones in.
@@ -113,7 +114,7 @@ fn encode(sequence: &Sequence, launches: &[Plain], sites: &Sites) -> Option<Vec<
         // SAFETY: a recorded call is never consumed, and this only reads it.
         let give =
             |to: &mut Encoder<'_>| unsafe { (step.call.vtable.encode)(step.call.payload(), to) };
-        launch.encode((&operands, &addresses, &geometries), give, &mut all).then_some(())?;
+        launch.encode((&operands, &addresses, &geometries), None, give, &mut all).then_some(())?;
     }
     Some(all)
 }

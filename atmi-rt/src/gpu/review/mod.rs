@@ -38,6 +38,8 @@ pub struct Review {
     pub behind: smallvec::SmallVec<[Mark; 4]>,
     /// For a task under rule 2: how it has fared so far.
     pub unsettled: Option<Result<()>>,
+    /// For a convoy: the report of each of its tasks, all of which are under rule 2.
+    pub members: Vec<Option<Report>>,
 }
 
 impl Review {
@@ -68,6 +70,14 @@ impl Review {
         }
         if let Some(outcome) = outcome.filter(|outcome| outcome.is_err() || !is_lost) {
             job.settle(outcome);
+        }
+    }
+
+    /// The same for the tasks of a convoy, which are in launch order.
+    pub fn conclude_each(self, jobs: &mut [Job<'_>], is_lost: bool, slabs: &mut Slabs) {
+        for (job, report) in jobs.iter_mut().zip(self.members) {
+            let review = Review { report, unsettled: Some(Ok(())), ..Review::default() };
+            review.conclude(job, is_lost, slabs);
         }
     }
 }

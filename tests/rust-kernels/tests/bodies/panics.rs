@@ -1,12 +1,12 @@
 //! A panic fails its task and those that depend on it, and nothing else.
 
-use atmi::{ErrorKind, Result};
+use atmi::{BackEnd, ErrorKind, Result};
 use atmi_rust_kernel_tests::debugging::*;
 
 use crate::Target;
 
 checks!([]: a_bounds_check_names_its_place a_message_reaches_the_host);
-checks!([cpu stand_in]: queued_dependents_fail_and_others_go_on);
+checks!([cpu stand_in]: queued_dependents_fail_and_others_go_on a_panic_deep_in_a_loop);
 
 fn a_bounds_check_names_its_place(Target { rt, place, .. }: &Target) -> Result<()> {
     let (table, found) = (rt.buffer(vec![5, 6, 7]), rt.buffer(vec![0; 400]));
@@ -71,6 +71,31 @@ fn queued_dependents_fail_and_others_go_on(Target { rt, place, .. }: &Target) ->
         assert_eq!([a.read()?[2], d.read()?[2], b.read()?[2]], [40, 41, 42]);
         drop((a, b, c, d, copy, apart));
         rt.wait_all()?;
+    }
+    Ok(())
+}
+
+/// An NVIDIA GPU takes the later rounds as convoys.
+fn a_panic_deep_in_a_loop(Target { rt, place, devices }: &Target) -> Result<()> {
+    let (rounds, steps) = if devices.0 == Some(BackEnd::Cuda) { (40, 1000) } else { (2, 30) };
+    let [table, good, bad] = [vec![40], vec![0; 4], vec![0, 0, 1, 0]].map(|it| rt.buffer(it));
+    let [a, b, c] = [(); 3].map(|()| rt.buffer(vec![0; 4]));
+    for round in 0..rounds {
+        let wrong = (round % 4 == 3 || rounds == 2).then_some(steps / 2 + round);
+        let gate = good.write()?;
+        let mut tasks = Vec::new();
+        for step in 0..steps {
+            let indices = if Some(step) == wrong { &bad } else { &good };
+            tasks.push(gather::task(&table, indices, &a).on(*place).launch(rt)?);
+            tasks.push(successor::task(&a, &b).on(*place).launch(rt)?);
+            tasks.push(successor::task(&b, &c).on(*place).launch(rt)?);
+        }
+        drop(gate);
+        let outcomes = tasks.into_iter().map(|task| task.wait().map_err(|error| error.kind()));
+        let failed = Vec::from_iter(outcomes.enumerate().filter(|(_, outcome)| outcome.is_err()));
+        let doomed = wrong.into_iter().flat_map(|step| 3 * step..3 * step + 3);
+        assert_eq!(failed, Vec::from_iter(doomed.map(|task| (task, Err(ErrorKind::Panicked)))));
+        assert_eq!(*c.read()?, [42; 4]);
     }
     Ok(())
 }
