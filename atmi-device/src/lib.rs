@@ -17,6 +17,8 @@ pub mod object;
 mod queue;
 mod rows;
 mod simulated;
+#[cfg(any(feature = "cuda", feature = "hsa"))]
+mod text;
 
 #[cfg(any(feature = "cuda", feature = "hsa"))]
 pub use atmi_object as object;

@@ -97,7 +97,7 @@ impl Driver {
         let max_groups = self.attributes(id, sys::DEVICE_MAX_GRID_DIM)?;
         let info = DeviceInfo {
             back_end: BackEnd::Cuda,
-            name: text_until_nul(&name),
+            name: crate::text::until_nul(&name),
             target: format!("sm_{major}{minor}"),
             driver: self.version.to_string(),
             pci_address: self.attributes(id, sys::DEVICE_PCI_ADDRESS)?.map(|part| part as u32),
@@ -165,10 +165,4 @@ impl Driver {
             _ => format!("CUDA error {status}"),
         }
     }
-}
-
-/// What the driver wrote into a zeroed buffer.
-pub fn text_until_nul(buffer: &[u8]) -> String {
-    let text = buffer.split(|&byte| byte == 0).next().unwrap_or_default();
-    String::from_utf8_lossy(text).trim().to_owned()
 }

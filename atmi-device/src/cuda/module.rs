@@ -2,9 +2,9 @@
 
 use super::{
     context::Entered,
-    driver::text_until_nul,
     sys::{self, Handle},
 };
+use crate::text::until_nul;
 use crate::{Address, DeviceError, Function, Module, Result};
 use atmi_object::Image;
 use std::{
@@ -38,7 +38,7 @@ pub unsafe fn load(cuda: &Entered<'_>, image: &Image<'_>) -> Result<(Module, Vec
             values.as_mut_ptr(),
         )
     };
-    cuda.check("load the image", status).map_err(|error| match (error, text_until_nul(&log)) {
+    cuda.check("load the image", status).map_err(|error| match (error, until_nul(&log)) {
         (DeviceError::Refused(why), log) if !log.is_empty() => {
             DeviceError::Refused(format!("{why}\n{log}"))
         }

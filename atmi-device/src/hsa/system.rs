@@ -1,6 +1,7 @@
 //! Finds the GPUs, their limits and their memory pools.
 
 use super::library::Session;
+use crate::text::until_nul;
 use crate::{BackEnd, DeviceError, DeviceInfo, Result};
 use atmi_object::AmdDevice;
 use hsa_sys::*;
@@ -54,11 +55,6 @@ struct Pool {
 
 /// A 64-byte name.
 type Name = [[u8; 32]; 2];
-
-fn text(bytes: &[u8]) -> String {
-    let bytes = bytes.split(|&byte| byte == 0).next().unwrap_or_default();
-    String::from_utf8_lossy(bytes).trim().to_owned()
-}
 
 /// Makes a reader of one kind of attribute. Each use must name the type that the headers state.
 macro_rules! reader {
@@ -140,7 +136,7 @@ fn isa_name(hsa: &Session, isa: Isa) -> Result<String> {
     // SAFETY: the buffer holds the stated length, whether or not that counts the NUL.
     let status =
         unsafe { (hsa.hsa_isa_get_info_alt)(isa, HSA_ISA_INFO_NAME, name.as_mut_ptr().cast()) };
-    hsa.check("read the name of an instruction set", status).map(|()| text(&name))
+    hsa.check("read the name of an instruction set", status).map(|()| until_nul(&name))
 }
 
 /// The version of AMD's extension, which runtimes before ROCm 6.1 do not tell.
@@ -158,7 +154,7 @@ fn check_release(hsa: &Session, gpu: Agent) -> Result<()> {
 
 fn gpu(hsa: &Session, agent: Agent, hosts: &[Host]) -> Result<Gpu> {
     check_release(hsa, agent)?;
-    let name = |attribute| Ok(text(agent_info::<Name>(hsa, agent, attribute)?.as_flattened()));
+    let name = |attribute| Ok(until_nul(agent_info::<Name>(hsa, agent, attribute)?.as_flattened()));
     let processor = name(HSA_AGENT_INFO_NAME)?;
     let lacks = |what| DeviceError::Refused(format!("the AMD GPU {processor} has no {what}"));
 

@@ -14,6 +14,33 @@ use program::{Step, step};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
+/// Runs a program of such steps for every `cost` of proptest's cases, on so many GPUs of that size.
+fn try_programs<S: std::fmt::Debug + Send + 'static>(
+    step: impl Strategy<Value = S>,
+    cost: u32,
+    (gpus, bytes): (usize, usize),
+    run: impl Fn(&Runtime, &[S], u64) -> Result<()> + Copy + Send + 'static,
+) {
+    let mut config =
+        Config { failure_persistence: None, max_shrink_time: 20_000, ..Config::default() };
+    config.cases = config.cases.div_ceil(cost);
+    if config.rng_seed == RngSeed::Random {
+        config.rng_seed = RngSeed::Fixed(1);
+    }
+    let programs = (prop::collection::vec(step, 1..120), 1..4usize, any::<u64>());
+    let outcome = TestRunner::new(config).run(&programs, |(steps, workers, seed)| {
+        promptly(move || {
+            let rt = cpu(workers).simulated_gpus(gpus, bytes).build()?;
+            (0..gpus).for_each(|gpu| rt.simulated_gpu(gpu).unwrap().seed(seed));
+            run(&rt, &steps, seed)?;
+            while rt.wait_all().is_err() {}
+            Ok(())
+        });
+        Ok(())
+    });
+    outcome.unwrap_or_else(|failure| panic!("{failure}"));
+}
+
 #[derive(Clone, Copy)]
 struct Trial {
     /// The elements of each buffer.
@@ -30,29 +57,13 @@ const USUAL: Trial = Trial { len: 256, room: 100, may_fail: false, cost: 8 };
 impl Trial {
     /// `run` gets a random number too.
     fn check(self, run: fn(&Runtime, &[Step], usize, u64) -> Result<()>) {
-        let mut config =
-            Config { failure_persistence: None, max_shrink_time: 20_000, ..Config::default() };
-        config.cases = config.cases.div_ceil(self.cost);
-        if config.rng_seed == RngSeed::Random {
-            config.rng_seed = RngSeed::Fixed(1);
-        }
-        let steps = prop::collection::vec(step(self.len, self.may_fail), 1..120);
-        let outcome = TestRunner::new(config).run(
-            &(steps, 1..4usize, any::<u64>()),
-            |(steps, workers, seed)| {
-                promptly(move || {
-                    let rt = cpu(workers)
-                        .simulated_gpus(2, self.room * self.len * size_of::<u32>())
-                        .build()?;
-                    (0..2).for_each(|gpu| rt.simulated_gpu(gpu).unwrap().seed(seed));
-                    run(&rt, &steps, self.len, seed)?;
-                    while rt.wait_all().is_err() {}
-                    Ok(())
-                });
-                Ok(())
-            },
+        let bytes = self.room * self.len * size_of::<u32>();
+        try_programs(
+            step(self.len, self.may_fail),
+            self.cost,
+            (2, bytes),
+            move |rt, steps, seed| run(rt, steps, self.len, seed),
         );
-        outcome.unwrap_or_else(|failure| panic!("{failure}"));
     }
 
     fn check_plainly(self) {

@@ -5,7 +5,6 @@ use crate::support::*;
 use atmi::{Buffer, Error, ErrorKind, Matrix, MatrixMut, MatrixRef, Order, Place, Result, Runtime};
 use proptest::prelude::*;
 use proptest::sample::select;
-use proptest::test_runner::{Config, RngSeed, TestRunner};
 use std::ops::Range;
 
 const BUFFERS: usize = 4;
@@ -269,24 +268,7 @@ fn compare(rt: &Runtime, steps: &[Step], excused: &[ErrorKind]) -> Result<()> {
 
 /// On three GPUs, each with `room` for so many buffers. `run` gets a random number too.
 fn check(room: usize, may_fail: bool, run: fn(&Runtime, &[Step], u64) -> Result<()>) {
-    let mut config =
-        Config { failure_persistence: None, max_shrink_time: 20_000, ..Config::default() };
-    config.cases = config.cases.div_ceil(16);
-    if config.rng_seed == RngSeed::Random {
-        config.rng_seed = RngSeed::Fixed(1);
-    }
-    let programs = (prop::collection::vec(step(may_fail), 1..120), 1..4usize, any::<u64>());
-    let outcome = TestRunner::new(config).run(&programs, |(steps, workers, seed)| {
-        promptly(move || {
-            let rt = cpu(workers).simulated_gpus(3, room << 10).build()?;
-            (0..3).for_each(|gpu| rt.simulated_gpu(gpu).unwrap().seed(seed));
-            run(&rt, &steps, seed)?;
-            while rt.wait_all().is_err() {}
-            Ok(())
-        });
-        Ok(())
-    });
-    outcome.unwrap_or_else(|failure| panic!("{failure}"));
+    super::try_programs(step(may_fail), 16, (3, room << 10), run);
 }
 
 #[test]
