@@ -233,8 +233,7 @@ impl Granted {
     pub fn finish(self, host: &Host, outcome: Result<()>) {
         let task = self.task(host);
         if let Err(error) = outcome {
-            // SAFETY: an unfinished task's page holds its ledger.
-            unsafe { &*task.ledger() }.write(self.id, |note| note.failure = Some(error));
+            task.note_failure(error);
         }
         host.0.pool.finish(task);
     }

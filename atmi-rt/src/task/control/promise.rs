@@ -31,8 +31,7 @@ impl Pledge {
         let task = unsafe { engine.pool.log.slots.owned(self.id) };
         if let Err(error) = outcome() {
             engine.note_failure(&error);
-            // SAFETY: an unfinished task's page holds its ledger.
-            unsafe { &*task.ledger() }.write(self.id, |note| note.failure = Some(error));
+            task.note_failure(error);
         }
         engine.pool.holds.remove(self.id);
         engine.pool.finish(task);

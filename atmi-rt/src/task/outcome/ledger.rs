@@ -7,7 +7,7 @@
 use super::event::TaskTimes;
 use crate::engine::Engine;
 use crate::error::Error;
-use crate::sched::log::slots::{CHUNK, Id, index};
+use crate::sched::log::slots::{CHUNK, Id, Taken, index};
 use crate::sync::atomic::{AtomicBool, AtomicUsize, Ordering::*};
 use crate::sync::per_thread;
 use parking_lot::Mutex;
@@ -60,6 +60,14 @@ impl Ledger {
     #[inline]
     pub fn has_notes(&self) -> bool {
         self.noted.load(Acquire)
+    }
+}
+
+impl Taken<'_> {
+    /// For those who wait for it.
+    pub fn note_failure(self, error: Error) {
+        // SAFETY: an unfinished task's page holds its ledger.
+        unsafe { &*self.ledger() }.write(self.id, |note| note.failure = Some(error));
     }
 }
 

@@ -95,7 +95,6 @@ pub fn poison_outputs(operands: impl Iterator<Item = Operand>, error: &Error) {
 }
 
 fn report(engine: &Engine, task: Taken<'_>, error: &Error) {
-    // SAFETY: an unfinished task's page holds its ledger.
-    unsafe { &*task.ledger() }.write(task.id, |note| note.failure = Some(error.clone()));
+    task.note_failure(error.clone());
     engine.note_failure(error);
 }
