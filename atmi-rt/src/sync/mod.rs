@@ -21,6 +21,13 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
 }
 
+/// `fetch_max`, for a word that orders memory. The thread sanitizer does not see that operation,
+/// which on x86-64 is this very loop.
+#[inline(always)]
+pub fn raise(word: &atomic::AtomicU64, to: u64, order: atomic::Ordering) {
+    _ = word.fetch_update(order, atomic::Ordering::Relaxed, |old| Some(old.max(to)));
+}
+
 /// Waits for a lock that is held for nanoseconds, unless its holder lost the core.
 pub fn snooze(backoff: &crossbeam_utils::Backoff) {
     if cfg!(loom) { thread::yield_now() } else { backoff.snooze() }

@@ -191,7 +191,7 @@ impl Log {
         let low = self.low.load(Acquire);
         let reached = self.slots.first_unfinished(floor.max(low), end);
         if reached > low {
-            self.low.fetch_max(reached, AcqRel);
+            crate::sync::raise(&self.low, reached, AcqRel);
         }
         reached
     }

@@ -158,7 +158,7 @@ impl Pages {
             if page.swept == end { self.recycle(page) } else { self.full.push_back(page) }
         }
         self.sweep_at = FEW_PAGES + 2 * self.full.len();
-        log.low.fetch_max(self.full.front().unwrap_or(&self.current).swept, AcqRel);
+        crate::sync::raise(&log.low, self.full.front().unwrap_or(&self.current).swept, AcqRel);
     }
 
     fn recycle(&mut self, page: Page) {

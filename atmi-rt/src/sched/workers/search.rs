@@ -144,7 +144,7 @@ impl Seat<'_> {
                 claims.polled.store(now, Relaxed);
                 // Once these ids are claimed, nothing else would keep a worker awake for them.
                 pool.admit_postponed();
-                claims.limit.fetch_max(limit, Release);
+                crate::sync::raise(&claims.limit, limit, Release);
             }
             let end = limit.min(head + most);
             match claims.head.compare_exchange(head, end, SeqCst, Relaxed) {
