@@ -16,6 +16,7 @@ use crate::cargo::Cargo;
 use crate::compile::{Compiled, Language, Source};
 use crate::error::{Error, Result};
 use crate::files;
+use crate::rust::pins;
 
 const UPDATE: &str = "ATMI_UPDATE_PREBUILT=1 cargo check";
 /// Stands for the folder of a header that the build script generated.
@@ -70,6 +71,9 @@ impl<'a> Prebuilt<'a> {
         if !values("options").eq([&self.options_hash(cargo)]) {
             return Err(Error::new("the path, defines, include folders or flags have changed"));
         }
+        if self.source.language == Language::Rust {
+            pins::check(cargo, self.source, &lines)?;
+        }
         for wanted in self.source.named_architectures() {
             if !values("architecture").any(|name| *name == wanted.to_string()) {
                 return Err(Error::new(format!("they were not built for {wanted}")));
@@ -97,7 +101,7 @@ impl<'a> Prebuilt<'a> {
             .collect()
     }
 
-    pub fn store(&self, cargo: &Cargo, compiled: &Compiled) -> Result<()> {
+    pub fn store(&self, cargo: &mut Cargo, compiled: &Compiled) -> Result<()> {
         let mut record =
             format!("# Written by `{UPDATE}`.\noptions {}\n", self.options_hash(cargo));
         let hash = |bytes| files::hash(&files::plain(bytes));
@@ -109,6 +113,9 @@ impl<'a> Prebuilt<'a> {
                 let bytes = files::read(&cargo.root.join(path))?;
                 record += &format!("source {} {name}\n", self.source.hash(bytes));
             }
+        }
+        if self.source.language == Language::Rust {
+            record += &pins::write(cargo, self.source, compiled)?;
         }
         let mut names = Vec::new();
         for (architecture, bytes) in &compiled.images {

@@ -91,12 +91,15 @@ impl Source<'_> {
     }
 }
 
+#[derive(Default)]
 pub(crate) struct Compiled {
     /// Those that were named, or the defaults.
     pub architectures: Vec<Architecture>,
     pub images: Vec<(Architecture, Vec<u8>)>,
     /// The source and the headers that it read, as the compiler names them.
     pub sources: BTreeSet<PathBuf>,
+    /// The name and version of each crate of a Rust source, if prebuilt images are being written.
+    pub packages: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -115,7 +118,7 @@ impl Compiler {
     pub fn compile(&self, cargo: &mut Cargo, source: &Source) -> Result<Compiled> {
         let architectures = self.architectures(source)?;
         let headers = Headers::write(cargo, source.options)?;
-        let mut compiled = Compiled { architectures, images: Vec::new(), sources: BTreeSet::new() };
+        let mut compiled = Compiled { architectures, ..Default::default() };
         let outputs = self.outputs(&compiled.architectures);
         let runs = in_parallel(&outputs, |output| self.run(cargo, source, &headers, output));
         for (output, run) in outputs.into_iter().zip(runs) {

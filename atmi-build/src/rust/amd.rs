@@ -23,7 +23,8 @@ pub(super) fn link(
 ) -> Result<Vec<(Architecture, Vec<u8>)>, String> {
     let bitcode = folder.join("amd.bc");
     let library = toolchain.llvm().unwrap_or_default();
-    let assembled = llvm::assemble(&library, &finish(&prune::LLVM.prune(text))?)
+    let assembled = llvm::Module::parse(&library, &finish(&prune::LLVM.prune(text))?)
+        .and_then(llvm::Module::bitcode)
         .map_err(|cause| cause.to_string())?;
     files::write(&bitcode, assembled).map_err(|cause| cause.to_string())?;
 

@@ -5,12 +5,16 @@
 
 mod amd;
 mod cache;
+mod host;
 mod llvm;
 mod nvidia;
 mod package;
+pub(crate) mod pins;
 mod prune;
+mod remainder;
 mod toolchain;
 
+use std::collections::BTreeSet;
 use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -51,27 +55,34 @@ impl Toolchain {
         let sysroot = cache.sysroot(self, source.vendor)?;
         let package = Package::write(cargo, &cache, source)?;
         // rustc runs in the package's folder. It would take a comma in a whole path for a list.
-        let output = format!("{}.out", triple(source.vendor));
+        let output = triple(source.vendor);
         let failed = |cause: String| {
             let (path, vendor) = (source.path.display(), source.vendor);
             Error::new(format!("rustc cannot compile `{path}` for {vendor} GPUs: {cause}"))
         };
         let mut command = self.cargo(cargo, &cache, &sysroot, source.vendor)?;
         command.arg("--manifest-path").arg(package.folder.join("Cargo.toml")).arg("--");
-        run(command.args(last_flags(cargo, source.vendor, &output))).map_err(failed)?;
+        run(command.args(last_flags(cargo, source.vendor, output))).map_err(failed)?;
 
         let sources = sources(cargo, &cache, source.vendor)?;
         sources.iter().chain(&package.manifests).for_each(|path| cargo.watch(path));
-        let text =
-            String::from_utf8_lossy(&files::read(&package.folder.join(output))?).into_owned();
+        let read = |suffix| {
+            let bytes = files::read(&package.folder.join(format!("{output}.{suffix}")))?;
+            Ok::<_, Error>(String::from_utf8_lossy(&bytes).into_owned())
+        };
+        let text = read("ll")?;
         let images = match source.vendor {
             Vendor::Nvidia => {
-                vec![(Architecture::parse("compute_70")?, nvidia::finish(&text).map_err(failed)?)]
+                let image = nvidia::link(self, &text, &read("ptx")?).map_err(failed)?;
+                vec![(Architecture::parse("compute_70")?, image)]
             }
             Vendor::Amd => amd::link(self, &text, source, &package.folder).map_err(failed)?,
         };
         let architectures = images.iter().map(|image| image.0.clone()).collect();
-        Ok(Compiled { architectures, images, sources: sources.into_iter().collect() })
+        let is_recorded = crate::prebuilt::update_wanted(cargo);
+        let packages = is_recorded.then(|| packages(cargo, &package, source.vendor)).transpose()?;
+        let (sources, packages) = (sources.into_iter().collect(), packages.unwrap_or_default());
+        Ok(Compiled { architectures, images, sources, packages })
     }
 
     fn cargo(
@@ -108,13 +119,13 @@ impl Toolchain {
 
 /// For the crate of the kernels alone. The host's compiler reports its warnings.
 fn last_flags(cargo: &Cargo, vendor: Vendor, output: &str) -> Vec<String> {
-    let kind = if vendor == Vendor::Nvidia { "asm" } else { "llvm-ir" };
     let mut flags = vec![
-        format!("--emit={kind}={output}"),
+        format!("--emit=llvm-ir={output}.ll"),
         format!("--remap-path-prefix={}=", cargo.root.display()),
         "-Zcrate-attr=feature(abi_gpu_kernel)".into(),
         "--cap-lints=allow".into(),
     ];
+    flags.extend((vendor == Vendor::Nvidia).then(|| format!("--emit=asm={output}.ptx")));
     flags.extend(features().iter().map(|name| format!("--cfg=feature={name:?}")));
     flags
 }
@@ -125,4 +136,19 @@ fn sources(cargo: &Cargo, cache: &Cache, vendor: Vendor) -> Result<Vec<PathBuf>>
     let all = depfile::parse(&String::from_utf8_lossy(&rule));
     let given = all.iter().filter(|path| !path.starts_with(&cache.folder));
     Ok(given.map(|path| cargo.relative(path)).collect())
+}
+
+/// The name and version of each crate that the kernels are compiled with.
+fn packages(cargo: &Cargo, package: &Package, vendor: Vendor) -> Result<Vec<String>> {
+    let manifest = package.folder.join("Cargo.toml");
+    let mut command = Command::new(given("CARGO")?);
+    command.current_dir(&cargo.root).env("RUSTC_BOOTSTRAP", "1");
+    command.args(["tree", "--quiet", "--color=never", "--edges=normal", "--prefix=none"]);
+    command.args(["--target", triple(vendor), "--manifest-path"]).arg(&manifest);
+    let tree = run(&mut command).map_err(|cause| Error::cannot("read", &manifest, cause))?;
+    let names = tree.lines().skip(1).filter_map(|line| {
+        let (name, rest) = line.split_once(" v")?;
+        Some(format!("{name} {}", rest.split(' ').next()?))
+    });
+    Ok(BTreeSet::from_iter(names).into_iter().collect())
 }

@@ -1,6 +1,7 @@
 //! What rustc is given for NVIDIA GPUs besides Rust, and what is done to the PTX that it writes.
 
 use super::prune::PTX;
+use super::{Toolchain, llvm, remainder};
 use crate::compile::undefined_function;
 
 /// The PTX of this one serves every later GPU.
@@ -15,7 +16,18 @@ pub(super) fn add_primitives(rlib: &mut Vec<u8>) {
     rlib.extend(PRIMITIVES);
 }
 
-pub(super) fn finish(text: &str) -> Result<Vec<u8>, String> {
+/// The image, from the LLVM text and the PTX that rustc wrote.
+pub(super) fn link(toolchain: &Toolchain, text: &str, ptx: &str) -> Result<Vec<u8>, String> {
+    let Some(text) = remainder::make_exact(text)? else { return finish(ptx) };
+    let library = toolchain.llvm().ok_or(
+        "an exact `%` of floats needs libLLVM, which this toolchain lacks; \
+         use `rem_euclid`, or rustup's toolchain for Linux",
+    )?;
+    let ptx = llvm::Module::parse(&library, &text).and_then(|module| module.ptx(OLDEST));
+    finish(&String::from_utf8_lossy(&ptx.map_err(|cause| cause.to_string())?))
+}
+
+fn finish(text: &str) -> Result<Vec<u8>, String> {
     // No relaxed access is shared with another device.
     let text = PTX.prune(text).replace(".relaxed.sys.", ".relaxed.gpu.");
     let text = PTX.edit_kernels(&text, lend_report)?;

@@ -2,12 +2,12 @@
 
 use std::env;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use serde_json::{Value, json};
 
 use super::cache::Cache;
-use crate::cargo::{Cargo, given};
+use super::host::{Host, local_name};
+use crate::cargo::Cargo;
 use crate::compile::Source;
 use crate::error::{Error, Result};
 use crate::files;
@@ -40,7 +40,7 @@ pub(crate) fn features() -> Vec<String> {
 impl Package {
     pub fn write(cargo: &Cargo, cache: &Cache, source: &Source) -> Result<Package> {
         let (path, manifest) = (cargo.root.join(source.path), cargo.root.join("Cargo.toml"));
-        let (host, workspace) = describe(&manifest)?;
+        let host = Host::describe(cargo)?;
         let key = files::hash(format!("{path:?}{manifest:?}{:?}", features()).as_bytes());
         let folder = cache.folder.join(format!("kernels-{key}"));
 
@@ -51,8 +51,8 @@ impl Package {
                 folder.join("lib.rs")
             }
         };
-        let (edition, root) = (&host["edition"], json!(root.to_string_lossy()));
-        let dependencies = dependencies(&host, source)? + &patches(&workspace)?;
+        let (edition, root) = (&host.package["edition"], json!(root.to_string_lossy()));
+        let dependencies = dependencies(&host, source)? + &patches(&host.workspace)?;
         let text = format!(
             "cargo-features = [\"trim-paths\"]\n\
              [package]\nname = \"kernels-{key}\"\nedition = {edition}\n\
@@ -61,29 +61,15 @@ impl Package {
         files::write(&folder.join("Cargo.toml"), text)?;
 
         // The GPU gets the versions that the host has. Cargo prunes its copy.
-        let (lock, copied) = (workspace.join("Cargo.lock"), folder.join("host.lock"));
-        if let Ok(versions) = files::read(&lock)
+        let copied = folder.join("host.lock");
+        if let Ok(versions) = files::read(&host.lock())
             && !files::read(&copied).is_ok_and(|old| old == versions)
         {
             files::write(&folder.join("Cargo.lock"), &versions)?;
             files::write(&copied, &versions)?;
         }
-        let manifests = [manifest, workspace.join("Cargo.toml"), lock];
-        Ok(Package { folder, manifests: manifests.into_iter().filter(|it| it.exists()).collect() })
+        Ok(Package { folder, manifests: host.manifests() })
     }
-}
-
-/// What Cargo says of the user's package, and its workspace's folder.
-fn describe(manifest: &Path) -> Result<(Value, PathBuf)> {
-    let mut command = Command::new(given("CARGO")?);
-    command.args(["metadata", "--no-deps", "--format-version=1", "--manifest-path"]).arg(manifest);
-    let output = command.output().map_err(|cause| Error::cannot("read", manifest, cause))?;
-    let all: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
-    let name = given("CARGO_PKG_NAME")?;
-    let mut packages = all["packages"].as_array().into_iter().flatten();
-    let package = packages.find(|it| it["name"].as_str() == name.to_str());
-    let found = package.cloned().zip(all["workspace_root"].as_str().map(PathBuf::from));
-    found.ok_or_else(|| Error::cannot("read", manifest, String::from_utf8_lossy(&output.stderr)))
 }
 
 /// A crate root in which the module has its own name, and finds its submodules where it does on
@@ -103,14 +89,8 @@ fn wrapper(module: &Path) -> String {
 }
 
 /// The manifest's tables for `atmi`, for `bytemuck` with its derives, and for those named.
-fn dependencies(host: &Value, source: &Source) -> Result<String> {
-    let find = |wanted: &str| {
-        let all = host["dependencies"].as_array().into_iter().flatten();
-        let plain = |name: &str| name.replace('-', "_");
-        let named =
-            all.filter(|it| it["kind"] != "build" && plain(local_name(it)) == plain(wanted));
-        named.min_by_key(|it| it["kind"] == "dev")
-    };
+fn dependencies(host: &Host, source: &Source) -> Result<String> {
+    let find = |name: &str| host.dependency(name);
     let mut names: Vec<_> = source.dependencies.iter().map(String::as_str).collect();
     names.extend(["atmi"].into_iter().chain(find("bytemuck").map(|_| "bytemuck")));
     names.sort_unstable();
@@ -137,12 +117,8 @@ fn patches(workspace: &Path) -> Result<String> {
     Ok(all.to_string())
 }
 
-fn local_name(dependency: &Value) -> &str {
-    dependency["rename"].as_str().or(dependency["name"].as_str()).unwrap_or_default()
-}
-
 /// JSON's strings, booleans and lists are TOML's too.
-fn table(dependency: &Value) -> String {
+pub(super) fn table(dependency: &Value) -> String {
     let mut dependency = dependency.clone();
     if dependency["name"] == "bytemuck" {
         // Some of its other features need an allocator.

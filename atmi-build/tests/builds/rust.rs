@@ -130,6 +130,32 @@ fn a_whole_crate_is_compiled_with_its_dependency() {
 }
 
 #[test]
+fn prebuilt_images_follow_their_dependencies() {
+    let (helper, mut package) = (Package::new("rust_pinned"), with_images("rust_pins", "sm_70"));
+    let manifest = "[package]\nname = \"rust_pinned\"\n[features]\nfast = []\n[workspace]\n";
+    let library = ["#![no_std]\n", HELPER].concat();
+    helper.write("Cargo.toml", manifest).write("src/lib.rs", &library);
+    package.depend_on(&helper).write("src/kernels/helper.rs", "pub use rust_pinned::value;");
+    package.build(&[PREBUILT, r#".rust_dependency("rust_pinned")"#].concat());
+    assert_has(&ptx(&package), &["424242"]);
+    package.set("ATMI_UPDATE_PREBUILT", "").set("RUST_SRC_PATH", "nowhere").succeeds("check");
+
+    helper.write("src/lib.rs", library.replace("424242", "515151"));
+    package.fails_with(&["the file `../rust_pinned/src/lib.rs` has changed"]);
+    helper.write("src/lib.rs", &library);
+
+    let own = String::from_utf8(package.read("Cargo.toml")).unwrap();
+    package.write("Cargo.toml", [&own, "rust_pinned.features = [\"fast\"]\n"].concat());
+    package.fails_with(&["the dependency `rust_pinned` has changed"]);
+    package.write("Cargo.toml", own).succeeds("check");
+
+    // As if the images were older than an update of a crate that only atmi names.
+    let record = String::from_utf8(package.read("images/kernels.rs.nvidia.txt")).unwrap();
+    package.write("images/kernels.rs.nvidia.txt", record.replace(" libm 0.", " libm 0.0"));
+    package.fails_with(&["the package `libm 0.0"]);
+}
+
+#[test]
 fn a_barrier_is_not_copied_into_divergent_branches() {
     let package = with_images("rust_barrier", "sm_70");
     let kernel = "use atmi::{Each, Group, Local};

@@ -37,3 +37,10 @@ pub fn double(#[each] x: &f64, #[each] results: &mut [[f64; 7]; 6]) {
 pub fn rotate(axis: Vec3, angle: f32, #[each] point: &mut Vec3) {
     *point = Quat::from_axis_angle(axis.normalize(), angle) * *point;
 }
+
+/// The `%` of each pair, in both widths.
+#[atmi::kernel(cpu, gpu)]
+pub fn remainders(#[each] pair: &[f64; 2], #[each] rests: &mut [f64; 2]) {
+    let [x, y] = *pair;
+    *rests = [(x as f32 % y as f32).into(), x % y];
+}

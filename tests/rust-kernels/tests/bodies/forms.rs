@@ -9,7 +9,7 @@ use crate::Target;
 checks!([cpu simulated]:
     elements_stop_at_the_end_of_a_partial_group ids_have_three_axes the_last_chunk_may_be_short
     rows_are_whole values_of_any_size_arrive each_instance_has_its_code float_methods_agree_with_std
-    other_crates_can_be_called a_struct_of_arguments_arrives
+    other_crates_can_be_called a_struct_of_arguments_arrives remainders_are_exact
 );
 checks!([]: an_instance_that_is_not_listed_is_an_error a_body_may_be_for_gpus_alone);
 
@@ -115,6 +115,23 @@ fn float_methods_agree_with_std(Target { rt, place, .. }: &Target) -> Result<()>
     }
     check!(single, f32);
     check!(double, f64);
+    Ok(())
+}
+
+fn remainders_are_exact(Target { rt, place, .. }: &Target) -> Result<()> {
+    let tiny = [5e-324, 3e-310, 1e-200, 1.4e-45, 7e-41, 1e-20];
+    let usual = [0.0, 0.1, 0.75, 1.0, 6.3, 1e9, 123456789.123, 1e20];
+    let huge = [f32::MAX.into(), 1e200, f64::MAX, f64::INFINITY, f64::NAN];
+    let numbers = Vec::from_iter([&tiny[..], &usual, &huge].concat().iter().flat_map(|&x| [x, -x]));
+    let pairs = Vec::from_iter(numbers.iter().flat_map(|&x| numbers.iter().map(move |&y| [x, y])));
+    let rests = rt.zeroed(pairs.len())?;
+    remainders::task(&rt.buffer(pairs.clone()), &rests).on(*place).launch(rt)?;
+    let bits = |rests: [f64; 2]| rests.map(|rest| (!rest.is_nan()).then(|| rest.to_bits()));
+    for (pair, &found) in pairs.iter().zip(rests.read()?.iter()) {
+        let mut expected = [0.0; 2];
+        remainders(pair, &mut expected);
+        assert_eq!(bits(found), bits(expected), "{pair:?} gives {found:?}, not {expected:?}");
+    }
     Ok(())
 }
 
