@@ -33,6 +33,7 @@ pub struct RawView {
 }
 
 /// A launch on a whole buffer does not look as far as the footprint.
+#[derive(PartialEq)]
 #[repr(C)]
 struct Strides {
     whole: bool,
@@ -208,6 +209,13 @@ impl RawView {
         storage.handles.fetch_add(1, Relaxed);
         let (address, whole) = (storage.address_of(start), len > 0 && len == storage.len);
         RawView { address, start, len, whole, strides: None, hint: 0.into(), ..*self }
+    }
+
+    /// Uses the other's strides if they are equal, which spares each launch a cache miss.
+    pub fn share_strides(&mut self, other: &RawView) {
+        if self.strides == other.strides {
+            self.strides.clone_from(&other.strides);
+        }
     }
 
     /// A flat view of its range.

@@ -73,17 +73,24 @@ impl<'scope, T> Tiled<'scope, T> {
             return Err(Error::invalid(format!("a tile of {size:?} has no elements")));
         }
         let counts = [0, 1].map(|axis| extents[axis].div_ceil(size[axis]));
-        let (mut tiles, count) = (Vec::new(), counts[0].saturating_mul(counts[1]));
+        let count = counts[0].saturating_mul(counts[1]);
+        let (mut tiles, mut latest) = (Vec::<Option<Strided<'scope, T, 2>>>::new(), None);
         tiles.try_reserve_exact(count).map_err(|_| {
             Error::new(ErrorKind::OutOfMemory, format!("cannot allocate {counts:?} tiles"))
         })?;
         let grid = Tiled { tiles: Arc::default(), extents, size, counts };
         for (i, j) in (0..count).map(|at| grid.place(at)) {
             let ranges = grid.ranges(i, j);
-            let (wanted, tile) = (ranges.clone().map(|range| range.len()), tile((i, j), ranges)?);
+            let (wanted, mut tile) =
+                (ranges.clone().map(|range| range.len()), tile((i, j), ranges)?);
             if let Some(found) = tile.as_ref().map(|it| it.extents()).filter(|it| *it != wanted) {
                 let message = format!("tile ({i}, {j}) has the extents {found:?}, not {wanted:?}");
                 return Err(Error::invalid(message));
+            }
+            if let Some(tile) = &mut tile {
+                // Tiles in buffers of their own mostly lie alike.
+                let earlier = latest.replace(tiles.len()).and_then(|at| tiles[at].as_ref());
+                earlier.inspect(|earlier| tile.raw.share_strides(&earlier.raw));
             }
             tiles.push(tile);
         }
