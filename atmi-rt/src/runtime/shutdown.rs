@@ -56,7 +56,10 @@ impl Drop for Owner {
 fn shut_down(engine: &Engine, reports: Reports) {
     let pool = &engine.pool;
     let _no_tuning = engine.tuner.interrupt();
-    pool.seated(|_| Pool::stand_aside(|| drain(engine)).unwrap_or_else(|_| drain(engine)));
+    // Standing aside starts a thread.
+    if !close_if_settled(engine, &FxHashSet::default()) {
+        pool.seated(|_| Pool::stand_aside(|| drain(engine)).unwrap_or_else(|_| drain(engine)));
+    }
     engine.tuner.close();
     // This starts none now, but waits for one that another thread is starting.
     if let Ok(executor) = engine.executor() {
@@ -88,19 +91,23 @@ fn forget_failures(engine: &Engine) {
     release_collected();
 }
 
+/// Closes the log if only guards and stranded tasks are left.
+fn close_if_settled(engine: &Engine, stranded: &FxHashSet<Id>) -> bool {
+    let (pool, locked) = (&engine.pool, engine.pool.log.lock());
+    let settled =
+        |id: Id| stranded.contains(&id) || matches!(pool.holds.get(id), Some(Hold::Guard { .. }));
+    let is_settled = locked.unfinished(Id::MAX).rev().all(settled);
+    if is_settled {
+        engine.closed.store(true, Release);
+    }
+    is_settled
+}
+
 /// Waits until only guards and the tasks that they hold back are left, and closes the log.
 fn drain(engine: &Engine) {
     let (pool, mut patience) = (&engine.pool, Patience::new());
     let (mut stranded, mut quiet_since) = (FxHashSet::default(), None);
-    loop {
-        let locked = pool.log.lock();
-        let settled = |id: Id| {
-            stranded.contains(&id) || matches!(pool.holds.get(id), Some(Hold::Guard { .. }))
-        };
-        if locked.unfinished(Id::MAX).rev().all(settled) {
-            return engine.closed.store(true, Release);
-        }
-        drop(locked);
+    while !close_if_settled(engine, &stranded) {
         let executing = engine.running_executor().is_some_and(Executor::is_busy);
         let progress = pool.progress();
         match quiet_since {
