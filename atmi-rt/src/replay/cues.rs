@@ -6,13 +6,15 @@ use crate::sync::prefetch_read;
 use crate::task::kernel::call::{Env, Mode, Surroundings};
 use crate::task::record::Operand;
 use crate::task::record::stored::Body;
+use smallvec::SmallVec;
 use std::mem::MaybeUninit;
 
-/// How far ahead of their use words and operands are asked for.
+/// How far ahead of their use the data of views, their operands and the words are asked for.
+const VIEWS_AHEAD: usize = 24;
+const OPERANDS_AHEAD: usize = 96;
 const WORDS_AHEAD: usize = 128;
-const OPERANDS_AHEAD: usize = 48;
 /// A step with more buffers allocates.
-const FEW_OPERANDS: usize = 32;
+const FEW_OPERANDS: usize = 8;
 
 /// A cue is this, then a [`Link`] for each buffer, then from the next word on its arguments.
 #[repr(C, packed(4))]
@@ -73,15 +75,15 @@ impl Cues {
         }
     }
 
-    /// Asks for a step's last buffer, which is mostly its output while its inputs are earlier
-    /// outputs, and for what the steps after it need.
+    /// Asks for what the steps after this one need. Views are numbered by their first use, which
+    /// is mostly as an output, and that comes last.
     #[inline(always)]
     pub fn prefetch(&self, step: usize) {
-        if let Some(last) = self.starts.get(step).and_then(|&start| self.at(start).1.last()) {
-            let operand = &self.operands[*last as usize / 4];
-            prefetch_read(operand.address);
-            prefetch_read(std::ptr::from_ref(operand).wrapping_add(OPERANDS_AHEAD));
-            prefetch_read(std::ptr::from_ref(last).cast::<u64>().wrapping_add(WORDS_AHEAD));
+        let Some(last) = self.at(self.starts[step]).1.last() else { return };
+        prefetch_read(std::ptr::from_ref(last).cast::<u64>().wrapping_add(WORDS_AHEAD));
+        if let Some(soon) = self.operands.get(*last as usize / 4 + VIEWS_AHEAD) {
+            prefetch_read(soon.address);
+            prefetch_read(std::ptr::from_ref(soon).wrapping_add(OPERANDS_AHEAD));
         }
     }
 
@@ -89,28 +91,42 @@ impl Cues {
     #[inline(always)]
     pub fn call(&self, sequence: &Sequence, step: usize, roams: bool) -> Result<()> {
         let (head, links, arguments) = self.at(self.starts[step]);
-        let operand = |&link: &Link| self.operands[link as usize / 4].in_mode(link as usize);
-        let (mut few, many) = ([MaybeUninit::uninit(); FEW_OPERANDS], &mut Vec::new());
-        let operands = if links.len() <= FEW_OPERANDS {
-            few.iter_mut().zip(links).for_each(|(room, link)| _ = room.write(operand(link)));
-            // SAFETY: that many have been written.
-            unsafe { few[..links.len()].assume_init_ref() }
-        } else {
-            many.extend(links.iter().map(operand));
-            many
-        };
-        // SAFETY: the replay has the accesses. The call only reads its arguments, which are `Copy`.
-        let call = |surroundings: Option<&Surroundings<'_>>| unsafe {
-            { head.body }.call(arguments, &Env { operands, surroundings })
-        };
+        if links.len() > FEW_OPERANDS || roams || head.has_grid {
+            return self.call_carefully(&sequence.steps[step], step, roams);
+        }
+        let mut room = [MaybeUninit::uninit(); FEW_OPERANDS];
+        room.iter_mut().zip(links).for_each(|(room, &link)| _ = room.write(self.operand(link)));
+        // SAFETY: that many have been written. The replay has the accesses, and the body only reads
+        // its arguments, which are `Copy`.
+        unsafe {
+            let env = Env {
+                operands: room[..links.len()].assume_init_ref(),
+                surroundings: None,
+                task: None,
+            };
+            { head.body }.call(arguments, &env)
+        }
+    }
+
+    #[inline(never)]
+    fn call_carefully(&self, step: &Step, index: usize, roams: bool) -> Result<()> {
+        let (head, links, arguments) = self.at(self.starts[index]);
+        let mut operands = SmallVec::<[_; 4 * FEW_OPERANDS]>::new();
+        links.iter().for_each(|&link| operands.push(self.operand(link)));
         if roams {
             operands.iter().try_for_each(Operand::bring_home)?;
         }
-        if !head.has_grid {
-            return call(None);
-        }
-        let Step { call: original, extras, .. } = &sequence.steps[step];
-        call(extras.grid.as_ref().map(|grid| Surroundings::bare(original.kernel(), grid)).as_ref())
+        let grid = head.has_grid.then(|| step.extras.grid());
+        let around = grid.map(|grid| Surroundings::bare(step.call.kernel(), grid));
+        let env = Env { operands: &operands, surroundings: around.as_ref(), task: None };
+        // SAFETY: as in `call`.
+        unsafe { { head.body }.call(arguments, &env) }
+    }
+
+    #[inline(always)]
+    fn operand(&self, link: Link) -> Operand {
+        // SAFETY: a step's buffers are among the views of its sequence.
+        unsafe { self.operands.get_unchecked(link as usize / 4) }.in_mode(link as usize)
     }
 }
 

@@ -17,8 +17,6 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-/// Steps between the request for a step's data and its use.
-const AHEAD: usize = 24;
 /// After it has been stuck, its steps are launched for so many rounds of the sentry.
 const BAN: u32 = 10;
 
@@ -90,7 +88,7 @@ impl Script {
         {
             let stretch = first..len.min(first + pace.stretch());
             run.walk(0, stretch.clone(), |step| {
-                self.cues.prefetch(step + AHEAD);
+                self.cues.prefetch(step);
                 self.cues.call(sequence, step, roams)
             });
             if !run.is_whole() {

@@ -20,6 +20,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 /// Views between the request for one's regions and their use.
 const AHEAD: usize = 32;
+const MANY_VIEWS: usize = 256;
 
 /// One recorded launch, which has passed every check.
 pub struct Step {
@@ -87,6 +88,10 @@ impl Sequence {
     ///
     /// The engine and the lock are those of its runtime.
     pub unsafe fn order(&self, engine: &Engine, locked: &mut Locked<'_>) -> bool {
+        if self.views.len() > MANY_VIEWS {
+            // Each view's last user would be an edge, though it may be long done.
+            locked.pages.low = engine.pool.log.advance(locked.pages.low, locked.next);
+        }
         let (mut access, mut roams) = (submit::next_access(engine, locked), false);
         let mut ahead = self.shortcuts.iter().skip(AHEAD);
         for (&(regions, mode), (view, _)) in self.shortcuts.iter().zip(&self.views) {

@@ -150,7 +150,8 @@ impl Seat<'_> {
             pool.announce();
             return false;
         }
-        pool.sleep.engage(self.worker.index);
+        // Each job may fork again.
+        self.engage(4);
         let (header, frame) = (job.0, job.frame());
         // SAFETY: the job lives until it is marked as done, and only this thread has it.
         unsafe {

@@ -22,6 +22,8 @@ const PIECE: u64 = 10_000;
 const PIECES: u64 = 32;
 /// A worker without a segment of its own leaves the others this long to take theirs.
 const GRACE: u64 = 600;
+/// The work that is worth waking a worker for.
+const WAKE: u64 = 30_000;
 
 type Body<'a> = dyn Fn(Range<usize>) + Sync + 'a;
 
@@ -133,6 +135,9 @@ impl Seat<'_> {
         // Waking a worker takes longer than a short segment, so do it only if too few are awake.
         if pieces > 1 || segments as usize + pool.sleep.asleep() > pool.width() {
             pool.announce();
+            if total >= 2 * WAKE {
+                pool.sleep.wake_some((total / WAKE).min(segments - 1) - 1);
+            }
         }
         let mut timed = false;
         for (turn, segment) in offer.segments_from(self.home(offer)).enumerate() {

@@ -1,5 +1,6 @@
 //! A thread's place in the pool: what others may take from it, and what is its own.
 
+use super::sleep::EVERYBODY;
 use crate::sched::Pool;
 use crate::sched::fork::JobRef;
 use crate::sched::log::FIRST;
@@ -88,10 +89,11 @@ impl Lanes {
             cost: 0.into(),
             claim: 0.into(),
             rest: 0.into(),
+            is_held_up: false.into(),
             adopted: 0.into(),
             sated_until: 0.into(),
             posting: false.into(),
-            spent: Default::default(),
+            is_drowsy: false.into(),
         };
         self.lanes[worker.index].get_or_init(|| {
             Box::new(Lane {
@@ -124,13 +126,16 @@ pub struct Worker {
     pub claim: Cell<u64>,
     /// Nonzero to look for older work before claiming. Also the time of the earliest claim.
     pub rest: Cell<u64>,
+    /// It has just met a task that had to wait, so the log's next may have to as well.
+    pub is_held_up: Cell<bool>,
     /// The segment of a spread task that it last found free.
     pub adopted: Cell<usize>,
     /// Until then, it leaves others' segments of short spread tasks alone.
     pub sated_until: Cell<u64>,
     /// Its own board is in use.
     pub posting: Cell<bool>,
-    pub spent: crate::task::control::group::Spent,
+    /// It has slept, and has found nothing to do since.
+    pub is_drowsy: Cell<bool>,
 }
 
 /// A thread at work in a lane.
@@ -153,10 +158,7 @@ impl Seat<'_> {
             let stack = outer.map_or(stack_position(), |outer| outer.stack);
             let seat = Seat { pool, lane: pool.lanes.get(worker.index), worker, outer, stack };
             let previous = SEAT.replace(std::ptr::from_ref(&seat).cast());
-            let _restore = scopeguard::guard((), |()| {
-                worker.spent.release();
-                SEAT.set(previous);
-            });
+            let _restore = scopeguard::guard((), |()| SEAT.set(previous));
             work(&seat)
         })
     }
@@ -176,6 +178,20 @@ impl Seat<'_> {
     pub fn count_tasks(&self, count: u64) {
         let progress = &self.lane.run.progress;
         progress.store(progress.load(Relaxed) + count, Relaxed);
+    }
+
+    /// Comes before running bodies. Work that has waited for a sleeper is likely to last, so the
+    /// first to find it wakes that many threads for each part of the backlog.
+    #[inline]
+    pub fn engage(&self, helpers_each: u64) {
+        let sleep = &self.pool.sleep;
+        sleep.engage(self.worker.index);
+        if self.worker.is_drowsy.get() && sleep.driver.holder() == EVERYBODY {
+            self.worker.is_drowsy.set(false);
+            if sleep.asleep() > 0 {
+                sleep.wake_some(self.pool.backlog().saturating_mul(helpers_each));
+            }
+        }
     }
 
     /// Whether the thread has stack left to run a task on top of what it is doing.

@@ -50,7 +50,6 @@ impl Seat<'_> {
                 idle = None;
                 continue;
             }
-            self.worker.spent.release();
             if !idle.get_or_insert_with(Patience::new).spin(SPIN) {
                 pool.engine().poll(Poller::Leaving);
                 return false;
@@ -81,7 +80,8 @@ impl Seat<'_> {
         }
 
         let most = if wide { (worker.claim.get() / ONE).max(2) } else { NARROW_CLAIM };
-        let stolen = others.clone().find_map(|lane| steal_front(lane, most));
+        let before = if look_around && !idle { self.overdue() } else { Id::MAX };
+        let stolen = others.clone().find_map(|lane| steal_front(lane, most, before));
         let rested = || worker.rest.get() <= 1 || pool.now() >= worker.rest.get();
         let Some(ids) = stolen.clone().or_else(|| rested().then(|| self.claim(most, idle))?) else {
             // Whole tasks come first, since a part of one brings its data to a second core.
@@ -97,8 +97,18 @@ impl Seat<'_> {
         };
         // Look around now and then, or a full log would starve what a blocked worker holds.
         worker.rest.set((stolen.is_some() || ends_round(&ids)).into());
+        worker.is_held_up.set(false);
         self.drain(ids, wide);
         true
+    }
+
+    /// The ids that a busy worker may steal lie below this. A claim that is no older than those of
+    /// the others will soon be run by its owner, and taking it costs more than the log's next.
+    fn overdue(&self) -> Id {
+        let Seat { pool, worker, .. } = *self;
+        let usual = (worker.claim.get() / ONE).max(2) * pool.width() as u64;
+        let head = || pool.claims.head.load(Relaxed);
+        if worker.is_held_up.get() { Id::MAX } else { head().saturating_sub(2 * usual) }
     }
 
     #[inline(always)]
@@ -119,12 +129,13 @@ impl Seat<'_> {
     /// Runs a task that was ready when it was queued, unless somebody else has.
     fn run_hint(&self, id: Id, wide: bool) {
         let Seat { pool, worker, .. } = *self;
-        pool.sleep.engage(worker.index);
+        self.engage(1);
         if let Some(task) = pool.log.slots.take(id) {
             self.run_chain(task, wide);
         }
         worker.rest.set(if wide { pool.now() + REST } else { 1 });
         worker.claim.set(2 * ONE);
+        worker.is_held_up.set(true);
     }
 
     fn claim(&self, most: u64, idle: bool) -> Option<Range<Id>> {
@@ -160,7 +171,7 @@ impl Seat<'_> {
         let (log, run) = (&pool.log, &*self.lane.run);
         run.next.store(ids.start + 1, Release);
         run.end.store(ids.end, SeqCst);
-        pool.sleep.engage(worker.index);
+        self.engage(1);
         let scan_to = if !wide || ends_round(&ids) { ids.start } else { 0 };
         worker.floor.set(log.advance(worker.floor.get(), scan_to));
 
@@ -209,6 +220,7 @@ impl Seat<'_> {
             worker.floor.set(log.advance(worker.floor.get(), ids.end));
         }
         if deferred > 0 {
+            worker.is_held_up.set(true);
             worker.rest.set(if wide && deferred == count { pool.now() + REST } else { 1 });
         }
         // Claims grow fast through blocked tasks, halve at a wait, and otherwise creep up.
@@ -272,8 +284,8 @@ fn ends_round(ids: &Range<Id>) -> bool {
 }
 
 /// Thieves take the front of a claim, which keeps execution near launch order.
-fn steal_front(lane: &Lane, most: u64) -> Option<Range<Id>> {
-    let Range { start, end } = lane.run.rest();
+fn steal_front(lane: &Lane, most: u64, before: Id) -> Option<Range<Id>> {
+    let Range { start, end } = Some(lane.run.rest()).filter(|rest| rest.start < before)?;
     let taken = start + end.saturating_sub(start).div_ceil(2).min(most);
     (taken > start && lane.run.next.compare_exchange(start, taken, SeqCst, Relaxed).is_ok())
         .then_some(start..taken)

@@ -95,6 +95,7 @@ impl Pool {
             while !threads.stopping.load(SeqCst) {
                 if !seat.work(over) {
                     self.sleep.sleep(me, || self.has_backlog_after_fence(), over);
+                    worker.is_drowsy.set(true);
                     continue;
                 }
                 self.sleep.leave(me, || self.has_backlog_after_fence());

@@ -4,6 +4,7 @@ use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::Runtime;
 use crate::sched::Id;
+use crate::sched::log::slots::Taken;
 use crate::sched::wait::holds::{Hold, Holder};
 use crate::task::kernel::builtin::{marker, placeholder, when_done};
 use crate::task::outcome::event::{Dependency, Event};
@@ -22,14 +23,14 @@ struct Pledge {
 
 impl Pledge {
     /// Ends the task with `outcome`, unless it has been ended.
-    fn end(&self, outcome: impl FnOnce() -> Result<()>) {
+    fn end(&self, outcome: impl FnOnce(Taken<'_>) -> Result<()>) {
         let is_first = !self.ended.swap(true, AcqRel);
         let Some(engine) = is_first.then(|| self.engine.upgrade()).flatten() else { return };
         // It is listed under the launch lock just before it is published.
         drop(engine.pool.log.lock());
         // SAFETY: the pledge owned the task, and ends once.
         let task = unsafe { engine.pool.log.slots.owned(self.id) };
-        if let Err(error) = outcome() {
+        if let Err(error) = outcome(task) {
             engine.note_failure(&error);
             task.note_failure(error);
         }
@@ -40,7 +41,7 @@ impl Pledge {
 
 impl Holder for Pledge {
     fn cancel(&self) {
-        self.end(|| Err(Error::new(ErrorKind::Cancelled, "a promise was dropped or cancelled")));
+        self.end(|_| Err(Error::new(ErrorKind::Cancelled, "a promise was dropped or cancelled")));
     }
 }
 
@@ -64,7 +65,7 @@ impl<R: Send + 'static> Promise<R> {
     }
 
     fn end(self, outcome: Result<R>) {
-        self.pledge.end(|| outcome.map(|value| self.output.clone().put(value)));
+        self.pledge.end(|task| outcome.map(|value| self.output.clone().put(value, Some(task))));
     }
 
     /// Ends the task when `task` ends, with its result or its failure. If `task` needs the

@@ -6,6 +6,7 @@ use crate::data::buffer::{RawView, View};
 use crate::error::Result;
 use crate::gpu::code::arguments::Encoder;
 use crate::gpu::placement::split::Division;
+use crate::sched::log::slots::Taken;
 use crate::task::record::Operand;
 use crate::task::run::context::Context;
 use atmi_kernel::{Grid, ReductionNeeds};
@@ -196,6 +197,8 @@ pub(crate) type TracePart<'a> = dyn Fn(&dyn Fn()) + Sync + 'a;
 pub struct Env<'a> {
     pub(crate) operands: &'a [Operand],
     pub(crate) surroundings: Option<&'a Surroundings<'a>>,
+    /// None for a step of a script.
+    pub(crate) task: Option<Taken<'a>>,
 }
 
 impl Env<'_> {

@@ -1,15 +1,20 @@
 //! The handle that a launch returns.
 
 use super::event::{Dependency, Event};
+use super::ledger::Word;
 use crate::error::Result;
+use crate::sched::log::slots::Taken;
 use parking_lot::Mutex;
 use std::sync::Arc;
 
-/// Where a task leaves its result. One that has no bytes and no destructor needs no place.
+/// Where a task leaves its result. One that has no destructor and fits a word needs no place of
+/// its own, which a launcher would allocate and a worker free: it goes into the task's ledger.
 pub struct Output<R>(Option<Arc<Mutex<Option<R>>>>);
 
 impl<R> Output<R> {
-    pub const NEEDS_PLACE: bool = size_of::<R>() != 0 || std::mem::needs_drop::<R>();
+    pub const NEEDS_PLACE: bool = std::mem::needs_drop::<R>()
+        || size_of::<R>() > size_of::<Word>()
+        || size_of::<R>() > 0 && align_of::<R>() > align_of::<Word>();
 
     #[inline(always)]
     pub fn new() -> Self {
@@ -19,27 +24,41 @@ impl<R> Output<R> {
     /// For a result that is dropped.
     pub const NOWHERE: Self = Output(None);
 
-    #[inline(always)]
-    fn place(&self) -> Option<&Mutex<Option<R>>> {
-        self.0.as_deref().filter(|_| Self::NEEDS_PLACE)
-    }
-
+    /// Without a task, nobody asks for the result.
     #[inline]
-    pub fn put(self, value: R) {
-        if let Some(place) = self.place() {
-            *place.lock() = Some(value);
+    pub fn put(self, value: R, task: Option<Taken<'_>>) {
+        if Self::NEEDS_PLACE {
+            self.0.inspect(|place| *place.lock() = Some(value));
+        } else if size_of::<R>() > 0 {
+            let mut word = Word::uninit();
+            // SAFETY: it fits, and is aligned.
+            unsafe { word.as_mut_ptr().cast::<R>().write(value) };
+            task.inspect(|task| task.keep_result(word));
         }
     }
 
     /// # Safety
     ///
-    /// The task has succeeded, and this is the one call.
-    pub unsafe fn take(&self) -> R {
-        match self.place() {
-            Some(place) => place.lock().take().expect("a task that succeeds leaves its result"),
-            // SAFETY: the task made a value of this empty type and gave it up.
-            None => unsafe { std::ptr::dangling::<R>().read() },
+    /// As for [`take`](Self::take), unless `R` is `Pod`. The event is its task's even then.
+    unsafe fn get(
+        &self,
+        event: &Event,
+        read: impl FnOnce(&mut Option<R>) -> Option<R>,
+    ) -> Option<R> {
+        if Self::NEEDS_PLACE {
+            return read(&mut self.0.as_ref()?.lock());
         }
+        let word = if size_of::<R>() > 0 { event.ledger.result(event.id)? } else { Word::uninit() };
+        // SAFETY: the task made a value of this type, and gave it up.
+        Some(unsafe { word.as_ptr().cast::<R>().read_unaligned() })
+    }
+
+    /// # Safety
+    ///
+    /// The event is its task's, which has succeeded, and this is the one call.
+    unsafe fn take(&self, event: &Event) -> R {
+        // SAFETY: the caller's promise.
+        unsafe { self.get(event, Option::take) }.expect("a task that succeeds leaves its result")
     }
 }
 
@@ -69,7 +88,7 @@ impl<R> Task<R> {
     pub fn wait(self) -> Result<R> {
         self.event.wait()?;
         // SAFETY: it has succeeded, and the handle is consumed.
-        Ok(unsafe { self.output.take() })
+        Ok(unsafe { self.output.take(&self.event) })
     }
 
     /// A handle without the result, which can be cloned.
@@ -82,7 +101,7 @@ impl<R> Task<R> {
         assert!(self.is_done());
         self.event.outcome()?;
         // SAFETY: it has succeeded, and the handle is consumed.
-        Ok(unsafe { self.output.take() })
+        Ok(unsafe { self.output.take(&self.event) })
     }
 
     /// A copy of the result, or zeros if it has none.
@@ -90,7 +109,8 @@ impl<R> Task<R> {
     where
         R: bytemuck::Pod,
     {
-        self.output.place().and_then(|place| *place.lock()).unwrap_or_else(R::zeroed)
+        // SAFETY: it is `Copy`, and an empty one can be made of nothing.
+        unsafe { self.output.get(&self.event, |value| *value) }.unwrap_or_else(R::zeroed)
     }
 }
 

@@ -1,4 +1,5 @@
-//! What remains of tasks after they are done: the failures and times of one page of the log.
+//! What remains of tasks after they are done: the failures, times and small results of one page of
+//! the log.
 //!
 //! Every handle owns a share of its page's ledger, yet a launch whose handle is dropped at once
 //! changes no counter. A page pays for all its shares when it is opened, and each thread collects
@@ -13,14 +14,18 @@ use crate::sync::per_thread;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use std::cell::Cell;
+use std::mem::MaybeUninit;
 use std::ptr::{NonNull, null_mut};
-use std::sync::Weak;
+use std::sync::{OnceLock, Weak};
 
 #[derive(Clone, Default)]
 pub struct Note {
     pub failure: Option<Error>,
     pub times: Option<TaskTimes>,
 }
+
+/// The bytes of a small result.
+pub type Word = MaybeUninit<u64>;
 
 #[repr(C)]
 pub struct Ledger {
@@ -29,6 +34,7 @@ pub struct Ledger {
     apart: [u64; 8],
     pub engine: Weak<Engine>,
     noted: AtomicBool,
+    results: OnceLock<Box<[OnceLock<Word>]>>,
     notes: Mutex<FxHashMap<Id, Note>>,
     /// Two bits for each task: it runs on this rank of a cluster and no other, and has a result.
     routed: [std::sync::atomic::AtomicU64; CHUNK.div_ceil(32) as usize],
@@ -44,6 +50,11 @@ impl Ledger {
     pub fn read(&self, id: Id) -> Note {
         let note = self.has_notes().then(|| self.notes.lock().get(&id).cloned());
         note.flatten().unwrap_or_default()
+    }
+
+    #[inline]
+    pub fn result(&self, id: Id) -> Option<Word> {
+        self.results.get()?[index(id)].get().copied()
     }
 
     pub fn mark_routed(&self, id: Id, has_result: bool) {
@@ -68,6 +79,13 @@ impl Taken<'_> {
     pub fn note_failure(self, error: Error) {
         // SAFETY: an unfinished task's page holds its ledger.
         unsafe { &*self.ledger() }.write(self.id, |note| note.failure = Some(error));
+    }
+
+    pub fn keep_result(self, word: Word) {
+        // SAFETY: an unfinished task's page holds its ledger.
+        let results = &unsafe { &*self.ledger() }.results;
+        let results = results.get_or_init(|| (0..CHUNK).map(|_| OnceLock::new()).collect());
+        results[index(self.id)].get_or_init(|| word);
     }
 }
 
@@ -138,11 +156,9 @@ impl Share {
     /// A new ledger, with `prepaid` shares besides this one.
     pub fn new(engine: Weak<Engine>, prepaid: usize) -> Share {
         let (shares, noted, notes) = ((prepaid + 1).into(), false.into(), Default::default());
-        let routed = Default::default();
-        Share(
-            Box::leak(Box::new(Ledger { shares, apart: [0; 8], engine, noted, notes, routed }))
-                .into(),
-        )
+        let (routed, results) = Default::default();
+        let ledger = Ledger { shares, apart: [0; 8], engine, noted, results, notes, routed };
+        Share(Box::leak(Box::new(ledger)).into())
     }
 
     /// # Safety

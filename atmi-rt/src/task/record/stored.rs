@@ -154,7 +154,7 @@ impl<C: Call> Stored<C> {
         unsafe {
             *kernel = Self::kernel(stored);
             let Payload { call, output } = Self::take(stored);
-            output.put(call.run(env)?);
+            output.put(call.run(env)?, env.task);
         }
         Ok(())
     }

@@ -8,7 +8,6 @@ mod settle;
 
 pub use settle::poison_outputs;
 
-use super::control::group::Membership;
 use super::kernel::Kernel;
 use super::kernel::call::Env;
 use super::outcome::event::Event;
@@ -25,7 +24,6 @@ use crate::sched::Id;
 use crate::sched::log::Entry;
 use crate::sched::log::slots::Taken;
 use crate::sched::wait::frame::Frame;
-use crate::sched::workers::lane::Seat;
 use atmi_kernel::Grid;
 use scratch::Scratch;
 use settle::fail;
@@ -55,7 +53,7 @@ pub unsafe fn run(engine: &Engine, task: Taken<'_>) {
 /// As for [`run`], and the record is the task's.
 #[inline(always)]
 unsafe fn call(engine: &Engine, task: Taken<'_>, record: Record, root: Id) -> Result<()> {
-    let env = Env { operands: record.operands(), surroundings: None };
+    let env = Env { operands: record.operands(), surroundings: None, task: Some(task) };
     Frame::innermost(|parent| {
         let frame = Frame { pool: &engine.pool, id: task.id, root, cores: None, part: 0, parent };
         // SAFETY: the caller's promise.
@@ -89,7 +87,6 @@ unsafe fn run_carefully(engine: &Engine, task: Taken<'_>) {
             job.run_on_cpu();
         }
     }
-    leave(job.extras.as_mut().and_then(|extras| extras.group.take()));
 }
 
 /// # Safety
@@ -102,13 +99,6 @@ unsafe fn run_tied(engine: &Engine, task: Taken<'_>, Ties { group, root, .. }: T
     if let Err(error) = unsafe { call(engine, task, Record::of(task), root) } {
         fail(engine, task, &error);
         group.iter().for_each(|group| group.note_failure(&error));
-    }
-    leave(group);
-}
-
-fn leave(group: Option<Membership>) {
-    if let Some(membership) = group {
-        Seat::innermost(|seat| seat.map(|seat| seat.worker.spent.add(membership)));
     }
 }
 

@@ -83,7 +83,7 @@ impl Job<'_> {
             implementation: extras.and_then(|extras| extras.implementation).unwrap_or(0),
             trace_part: trace_parts.then_some(&trace_part as &TracePart<'_>),
         };
-        let env = Env { operands, surroundings: Some(&surroundings) };
+        let env = Env { operands, surroundings: Some(&surroundings), task: Some(self.task) };
         assert!(self.has_arguments);
         let outcome = self.inside(|| {
             // SAFETY: the arguments have not been consumed, and the accesses are granted.

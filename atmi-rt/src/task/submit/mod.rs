@@ -233,7 +233,7 @@ pub fn general(
 ) -> Result<Event> {
     let (engine, pool) = (&*runtime.engine, &runtime.engine.pool);
     let mut members = runtime.group.as_ref().map(Group::enrol);
-    if let Some(members) = &members {
+    if let Some(members) = &mut members {
         extras.after.extend(members.barrier());
         extras.group = Some(members.membership());
     }

@@ -48,7 +48,7 @@ pub fn launch(
     };
     let ties = Ties {
         after: [after, members.as_ref().and_then(|members| members.barrier())],
-        group: members.as_ref().map(|members| members.membership()),
+        group: members.as_mut().map(|members| members.membership()),
         root: descend(engine, &mut locked),
     };
     let roaming = order(engine, &mut locked, bindings.iter().copied());

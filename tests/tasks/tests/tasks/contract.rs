@@ -26,6 +26,25 @@ fn the_first_program_gives_the_serial_result() {
 }
 
 #[test]
+fn results_of_any_size_outlast_their_runtime() {
+    fn check<R: PartialEq + std::fmt::Debug + Send + 'static>(value: fn(u16) -> R) {
+        let rt = Runtime::builder().workers(2).back_ends(&[]).build().unwrap();
+        let task = |number| call::launch(&rt, move || value(number)).unwrap();
+        let mut tasks = Vec::from_iter((0..600).map(task));
+        let (promise, last) = rt.promise().unwrap();
+        promise.complete(value(600));
+        tasks.push(last);
+        drop(rt);
+        (0..).zip(tasks).for_each(|(number, task)| assert_eq!(task.wait().unwrap(), value(number)));
+    }
+    check(|number| (number as u8, u32::from(number)));
+    check(|number| &b"some bytes"[usize::from(number % 10)]);
+    check(|number| [number; 5]);
+    check(Box::new);
+    check(|_| [0u128; 0]);
+}
+
+#[test]
 fn handles_cross_threads() {
     fn shared<T: Clone + Send + Sync>() {}
     fn sent<T: Send>() {}

@@ -11,9 +11,8 @@ use crate::replay::tape::Tape;
 use crate::sched::{Id, Until};
 use crate::task::outcome::event::Event;
 use parking_lot::{Mutex, MutexGuard};
-use std::cell::RefCell;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::*};
+use std::sync::{Arc, Weak};
 
 /// What each launch writes comes first, and what each task reads comes over a cache line later.
 #[derive(Default)]
@@ -41,6 +40,8 @@ struct Members {
     /// What each new member follows.
     barrier: Option<Event>,
     launches: u64,
+    /// The latest membership.
+    ticket: Weak<Ticket>,
 }
 
 #[derive(Default)]
@@ -49,52 +50,45 @@ struct Failures {
     unseen: Unseen,
 }
 
-/// A task's tie to its group.
+/// A task's tie to its group. Several tasks share one, so that workers, which drop it, seldom
+/// touch a counter that the launcher is using.
 #[derive(Clone)]
-pub struct Membership {
-    pub group: Arc<Group>,
+pub struct Membership(Arc<Ticket>);
+
+struct Ticket {
+    group: Arc<Group>,
     cancellations: u64,
 }
 
 impl Membership {
-    pub fn new(group: &Arc<Group>) -> Self {
-        Membership { group: group.clone(), cancellations: group.cancellations.load(Relaxed) }
+    /// Launches that share one at most.
+    const SHARERS: u64 = 32;
+
+    fn new(group: &Arc<Group>) -> Self {
+        let cancellations = group.cancellations.load(Relaxed);
+        Membership(Arc::new(Ticket { group: group.clone(), cancellations }))
+    }
+
+    pub fn group(&self) -> &Arc<Group> {
+        &self.0.group
     }
 
     pub fn is_cancelled(&self) -> bool {
-        let mut ancestry = std::iter::successors(Some(self), |member| member.group.parent.as_ref());
-        ancestry.any(|member| member.group.cancellations.load(Relaxed) != member.cancellations)
+        let mut ancestry =
+            std::iter::successors(Some(self), |member| member.group().parent.as_ref());
+        ancestry.any(Membership::is_outdated)
+    }
+
+    fn is_outdated(&self) -> bool {
+        self.group().cancellations.load(Relaxed) != self.0.cancellations
     }
 
     pub fn note_failure(&self, error: &Error) {
-        let mut failures = self.group.failures.lock();
+        let mut failures = self.group().failures.lock();
         failures.first.get_or_insert_with(|| error.clone());
         let seen = failures.unseen.add(error);
         drop(failures);
         drop(seen);
-    }
-}
-
-/// The memberships of tasks that a worker has run. Dropping each at once would take the group's
-/// counter from the launcher's cache at every task.
-#[derive(Default)]
-pub struct Spent(RefCell<Vec<Membership>>);
-
-impl Spent {
-    const MOST: usize = 128;
-
-    pub fn add(&self, membership: Membership) {
-        self.0.borrow_mut().push(membership);
-        if self.0.borrow().len() >= Self::MOST {
-            self.release();
-        }
-    }
-
-    pub fn release(&self) {
-        // A group may hold the user's errors, whose destructors can run tasks.
-        while let Some(membership) = { self.0.borrow_mut().pop() } {
-            drop(membership);
-        }
     }
 }
 
@@ -121,8 +115,15 @@ impl Enrolment<'_> {
         self.members.barrier.clone()
     }
 
-    pub fn membership(&self) -> Membership {
-        Membership::new(self.group)
+    pub fn membership(&mut self) -> Membership {
+        let members = &mut *self.members;
+        let has_room = !members.launches.is_multiple_of(Membership::SHARERS);
+        let latest = has_room.then(|| members.ticket.upgrade()).flatten().map(Membership);
+        latest.filter(|latest| !latest.is_outdated()).unwrap_or_else(|| {
+            let new = Membership::new(self.group);
+            members.ticket = Arc::downgrade(&new.0);
+            new
+        })
     }
 
     pub fn add(&mut self, engine: &Engine, event: &Event) {
@@ -148,7 +149,7 @@ impl Enrolment<'_> {
 impl Group {
     /// For the children of a task, which share its group's place and cancellation.
     pub fn nested(parent: Option<Membership>) -> Arc<Group> {
-        let place = parent.as_ref().map_or(Place::Any, |parent| parent.group.place);
+        let place = parent.as_ref().map_or(Place::Any, |parent| parent.group().place);
         Arc::new(Group { place, parent, nested: true, ..Default::default() })
     }
 
