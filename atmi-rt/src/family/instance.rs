@@ -24,6 +24,8 @@ pub struct Options {
     pub priority: i32,
     pub timed: bool,
     pub deferred: bool,
+    /// It may run anywhere, but has had to be given a device at the launch.
+    pub may_fall_back: bool,
 }
 
 impl Options {
@@ -38,6 +40,9 @@ impl Options {
         }
         if self.timed || !self.after.is_empty() {
             task = task.after(&self.after).with(|extras| extras.timed |= self.timed);
+        }
+        if self.may_fall_back {
+            task = task.with(|extras| extras.may_fall_back = true);
         }
         match self.deferred {
             true => task.submit(runtime, Manner::Deferred, None).map(Launched),

@@ -152,7 +152,7 @@ impl<'a, F: Family> FamilyLaunch<'a, F> {
     }
 
     #[inline(never)]
-    fn launch_anywhere(&self, runtime: &Runtime, shape: F::Shape) -> Result<Launched> {
+    fn launch_anywhere(mut self, runtime: &Runtime, shape: F::Shape) -> Result<Launched> {
         let engine = &*runtime.engine;
         // A group's place is a default, so it gives way where the family cannot follow it.
         let default = runtime.group.as_ref().map_or(Place::Any, |group| group.place());
@@ -172,6 +172,7 @@ impl<'a, F: Family> FamilyLaunch<'a, F> {
                 F::estimate(pick.cut, shape, &Device::at(engine, pick.place))
             };
             let best = picks.iter().max_by_key(grade).expect("there is a pick");
+            self.options.may_fall_back = true;
             return self.launch_at(runtime, shape, best.place);
         }
         picks.iter().for_each(|pick| pick.note::<F>(engine, shape));

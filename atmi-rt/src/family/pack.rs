@@ -67,7 +67,9 @@ impl Instance<'_> {
         P: Clone + Send + Sync + 'static,
     {
         let (view, engine, place) = (source.binding().view, &*self.runtime.engine, self.place);
-        let options = &Options { priority: self.options.priority, ..Default::default() };
+        let may_fall_back = self.options.may_fall_back || self.gather.is_some();
+        let options =
+            &Options { priority: self.options.priority, may_fall_back, ..Default::default() };
         let pack = |runtime| pack(Instance { runtime, code: None, options, gather: None, ..*self });
         // A replay must pack what the source holds by then, and another rank's writes are not seen.
         let is_watchable = view.belongs_to(engine) && view.storage().mark.is_none();

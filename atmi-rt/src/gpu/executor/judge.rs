@@ -97,11 +97,13 @@ impl<'a> Desk<'a> {
         let (place, whole) =
             (job.extras().place, job.extras().part().map(|it| (it.whole, it.has_cpu)));
         let reason = whole.map_or(Reason::Fixed, |(of, _)| Reason::Part { of });
+        let may_fall_back = whole.is_some_and(|(_, has_cpu)| has_cpu)
+            || job.extras().may_fall_back && job.kernel().has_cpu;
         self.note_tied(job);
         match (self.send_to(job, (place, key, reason), earlier), place) {
             (Ok(verdict), _) => verdict,
             // The program did not ask for that GPU.
-            (Err(error), Place::Gpu(gpu)) if whole.is_some_and(|(_, has_cpu)| has_cpu) => {
+            (Err(error), Place::Gpu(gpu)) if may_fall_back => {
                 self.model.note_refusal(key, gpu);
                 self.report(job, gpu, &error);
                 self.send_to_cpu(job, key, reason)

@@ -38,6 +38,8 @@ pub struct Extras {
     /// The bytes of its `#[scratch]` parameter, if the hooks do not give that.
     pub workspace: Option<u32>,
     pub place: Place,
+    /// A family has chosen that GPU and the program has not, so the CPU may stand in.
+    pub may_fall_back: bool,
     /// The index of the implementation that the launch named, among those of its kind.
     pub implementation: Option<usize>,
     /// Why it will not run.

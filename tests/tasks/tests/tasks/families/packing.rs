@@ -183,3 +183,49 @@ fn two_families_with_equal_keys_keep_their_own_copies() -> Result<()> {
     }
     Ok(())
 }
+
+/// `y = x`, by way of a packed copy, on any device.
+struct Relay;
+
+impl Family for Relay {
+    const NAME: &'static str = "Relay";
+    type Arguments<'a> = (&'a Buffer<u32>, &'a Buffer<u32>);
+    type Shape = ();
+    type Cut = ();
+
+    fn shape(_: &Self::Arguments<'_>) {}
+
+    fn cuts() -> Vec<()> {
+        vec![()]
+    }
+
+    fn fits(_: (), _: &Device<'_>) -> bool {
+        true
+    }
+
+    fn instance(_: (), &(x, y): &Self::Arguments<'_>, instance: Instance<'_>) -> Result<Launched> {
+        let packed = instance.packed(x, (), |instance| {
+            let packed = instance.runtime().zeroed(x.len())?;
+            let launched = instance.launch(packed.copy_from(x))?;
+            Ok((packed, launched))
+        })?;
+        instance.launch(y.copy_from(&packed))
+    }
+
+    fn sample(_: (), _: Sample<'_, Self>) -> Result<Sampled> {
+        unreachable!("tuning is off")
+    }
+}
+
+#[test]
+fn a_gpu_that_is_too_small_fails_only_a_launch_that_names_it() -> Result<()> {
+    let rt = cpu(2).simulated_gpus(1, 1 << 10).tuning(Tuning::Off).build()?;
+    let (x, y, z) = (rt.buffer(vec![7; 1000]), rt.zeroed(1000)?, rt.zeroed(1000)?);
+    Relay::call((&x, &y)).launch(&rt)?;
+    rt.record(|rt| Relay::call((&x, &z)).launch(rt).map(drop))?.replay(&rt)?;
+    rt.wait_all()?;
+    assert_eq!((y.read()?[999], z.read()?[999]), (7, 7));
+    let named = Relay::call((&x, &y)).on(atmi::Place::Gpu(0)).launch(&rt)?;
+    fails(named.wait(), ErrorKind::OutOfMemory, &["GPU 0"]);
+    Ok(())
+}
