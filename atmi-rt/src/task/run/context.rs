@@ -39,10 +39,7 @@ impl Context {
 
     /// The group that the task, or the ancestor that it descends from, was launched in.
     pub fn group(&self) -> Option<TaskGroup> {
-        let ancestry = std::iter::successors(Some(self.children()), |group| {
-            Some(group.parent.as_ref()?.group())
-        });
-        let outermost = ancestry.last().filter(|group| group.is_users())?;
+        let outermost = self.children().parent.as_ref()?.group();
         Some(TaskGroup { runtime: self.in_group(outermost.clone()) })
     }
 

@@ -26,7 +26,8 @@ pub struct Group {
     nested: bool,
     /// How often it has been cancelled.
     cancellations: AtomicU64,
-    /// The membership of the task or scope whose children these are.
+    /// For children, the membership of their ancestor that is in a group of the program's. No
+    /// other kind of group is ever cancelled.
     pub parent: Option<Membership>,
     /// Where its launches go, if they are only recorded.
     pub tape: Option<Arc<Tape>>,
@@ -74,9 +75,12 @@ impl Membership {
     }
 
     pub fn is_cancelled(&self) -> bool {
-        let mut ancestry =
-            std::iter::successors(Some(self), |member| member.group().parent.as_ref());
-        ancestry.any(Membership::is_outdated)
+        self.group().parent.as_ref().unwrap_or(self).is_outdated()
+    }
+
+    /// What a group that is nested in this task keeps of it.
+    fn outermost(self) -> Option<Membership> {
+        if self.group().nested { self.group().parent.clone() } else { Some(self) }
     }
 
     fn is_outdated(&self) -> bool {
@@ -150,6 +154,7 @@ impl Group {
     /// For the children of a task, which share its group's place and cancellation.
     pub fn nested(parent: Option<Membership>) -> Arc<Group> {
         let place = parent.as_ref().map_or(Place::Any, |parent| parent.group().place);
+        let parent = parent.and_then(Membership::outermost);
         Arc::new(Group { place, parent, nested: true, ..Default::default() })
     }
 
@@ -162,7 +167,7 @@ impl Group {
             place: around.place,
             ordered: around.ordered,
             nested: true,
-            parent: Some(Membership::new(around)),
+            parent: Membership::new(around).outermost(),
             members: members.into(),
             ..Default::default()
         })
@@ -176,10 +181,6 @@ impl Group {
 
     pub fn is_ordered(&self) -> bool {
         self.ordered
-    }
-
-    pub fn is_users(&self) -> bool {
-        !self.nested
     }
 
     pub fn place(&self) -> Place {
