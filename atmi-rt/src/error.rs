@@ -180,6 +180,12 @@ pub(crate) fn contain(action: impl FnOnce()) {
     }
 }
 
+/// Prints a line for the user. A standard error that is closed or full must not stop a thread of
+/// the runtime's.
+pub(crate) fn warn(message: impl fmt::Display) {
+    contain(|| eprintln!("atmi: {message}"));
+}
+
 /// Runs a wait for threads that use this one's stack. Unwinding would free that under them.
 pub(crate) fn without_unwinding<R>(wait: impl FnOnce() -> R) -> R {
     let fatal = scopeguard::guard((), |()| std::process::abort());

@@ -70,7 +70,7 @@ fn shut_down(engine: &Engine, reports: Reports) {
     engine.gpus.iter().for_each(|gpu| gpu.movers.stop());
     let mut unseen = std::mem::take(&mut *engine.unseen.lock());
     if let Some(error) = unseen.take() {
-        eprintln!("atmi: a task failed, and nothing waited for it: {error}");
+        crate::error::warn(format_args!("a task failed, and nothing waited for it: {error}"));
     }
     forget_failures(engine);
     reports.write(engine);

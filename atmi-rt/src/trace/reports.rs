@@ -38,7 +38,7 @@ impl Reports {
             let heading = engine.link.as_ref().map(|link| format!("rank {}:\n", link.rank));
             // In one write, so that ranks' tables do not mix.
             let text = format!("{}{}\n", heading.unwrap_or_default(), trace.summary());
-            eprint!("{text}");
+            crate::error::contain(|| eprint!("{text}"));
         }
     }
 }
@@ -52,6 +52,6 @@ fn save(
     let emptied = file.metadata().and_then(|m| if m.is_file() { file.set_len(0) } else { Ok(()) });
     let mut file = BufWriter::new(file);
     if let Err(error) = emptied.and_then(|()| write(&mut file)).and_then(|()| file.flush()) {
-        eprintln!("atmi: cannot write {}: {error}", path.display());
+        crate::error::warn(format_args!("cannot write {}: {error}", path.display()));
     }
 }

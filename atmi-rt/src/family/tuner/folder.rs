@@ -53,7 +53,7 @@ impl Folder {
     /// Prints each message once.
     pub fn warn(&self, message: String) {
         if self.warnings.lock().insert(message.clone()) {
-            eprintln!("atmi: {message}");
+            crate::error::warn(message);
         }
     }
 

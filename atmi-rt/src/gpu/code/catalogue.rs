@@ -29,7 +29,7 @@ fn test_host(gpu: &Gpu, kernel: &Kernel, name: &str, test: HostTest) -> Result<(
         let message = format!("{gpu} cannot use `{name}` for `{}`: {why}", kernel.name);
         // Nothing falls back silently. With no other GPU implementation, placement reports it.
         if info.back_end == BackEnd::Cuda && kernel.gpu_names().len() > 1 {
-            eprintln!("atmi: {message}");
+            crate::error::warn(&message);
         }
         Error::new(ErrorKind::Device, message)
     })

@@ -78,7 +78,10 @@ impl Desk<'_> {
     /// Nothing falls back silently.
     pub fn report(&mut self, job: &Job<'_>, gpu: usize, error: &Error) {
         if self.placer.reported.insert((job.kernel().serial(), gpu)) {
-            eprintln!("atmi: `{}` runs elsewhere, because {error}", job.kernel().name);
+            crate::error::warn(format_args!(
+                "`{}` runs elsewhere, because {error}",
+                job.kernel().name
+            ));
         }
     }
 }

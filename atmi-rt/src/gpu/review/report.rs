@@ -84,7 +84,9 @@ impl Report {
         }
         if report.printed > log.len() as u64 {
             let limit = WITH_LOG >> 10;
-            eprintln!("atmi: a task of `{kernel}` printed over {limit} KiB, and the rest is lost");
+            crate::error::warn(format_args!(
+                "a task of `{kernel}` printed over {limit} KiB, and the rest is lost"
+            ));
         }
         if report.panicked == 0 {
             return Ok(());

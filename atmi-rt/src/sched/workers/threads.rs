@@ -76,7 +76,11 @@ impl Pool {
             let name = format!("atmi-worker-{}", self.lanes.count());
             let handle = std::thread::Builder::new().name(name).stack_size(STACK).spawn(serve);
             handles.push(handle.map_err(|error| {
-                Error::new(ErrorKind::System, format!("cannot start a worker thread: {error}"))
+                let message = format!(
+                    "cannot start a worker thread: {error}; raise the limits on threads and \
+                     memory, or ask for fewer with ATMI_WORKERS"
+                );
+                Error::new(ErrorKind::System, message)
             })?);
             threads.benches.lock().push(Default::default());
             give.send(self.lanes.add()).unwrap_or_else(|_| unreachable!("the thread waits for it"));

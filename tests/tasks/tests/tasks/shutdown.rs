@@ -162,6 +162,14 @@ fn it_prints_a_failure_that_nobody_has_seen() {
 }
 
 #[test]
+fn a_standard_error_that_is_full_ends_no_program() {
+    let mut program = std::process::Command::new(env!("CARGO_BIN_EXE_small-program"));
+    program.arg("fail").env("ATMI_SUMMARY", "1");
+    let output = program.stderr(std::fs::File::create("/dev/full").unwrap()).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+}
+
+#[test]
 fn short_lived_runtimes_lose_no_task() {
     promptly(|| {
         for round in 0..100 {
