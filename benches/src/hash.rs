@@ -14,5 +14,3 @@ pub fn fold(hash: u64, value: u64) -> u64 {
 pub fn random(seed: u64, index: u64) -> u64 {
     mix(mix(fold(mix(seed), index + 1)))
 }
-
-pub use crate::gpu::bodies::mix as mix_in;

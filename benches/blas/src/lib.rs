@@ -5,6 +5,8 @@
 pub mod cholesky;
 pub mod families;
 pub mod gemm;
+#[path = "../../src/gpu/bodies/gpu_hash.rs"]
+mod gpu_hash;
 #[path = "../../src/hash.rs"]
 pub mod hash;
 pub mod openblas;

@@ -1,10 +1,8 @@
 //! The kernels of the GPU graphs as Rust bodies. Their bounds checks stay, so they may panic.
 
-/// What the workloads on a GPU use in place of `hash::fold`.
-pub fn mix(hash: u64, value: u64) -> u64 {
-    let hash = (hash ^ (hash >> 29)).wrapping_mul(0xbf58_476d_1ce4_e5b9).wrapping_add(value);
-    (hash ^ (hash >> 32)).wrapping_mul(0x94d0_49bb_1331_11eb).wrapping_add(1)
-}
+mod gpu_hash;
+
+pub use gpu_hash::mix;
 
 #[atmi::kernel(cpu, gpu)]
 pub fn update(task: u32, output: &mut [u64]) {

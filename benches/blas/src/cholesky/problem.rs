@@ -25,7 +25,7 @@ impl Formula {
         let (size, row, column) = (self.size as u64, row as u64, column as u64);
         let bits = match self.source {
             Source::Cpu(seed) => hash::random(seed, row * size + column),
-            Source::Gpu => [1, column, 1].into_iter().fold(row, hash::mix_in),
+            Source::Gpu => [1, column, 1].into_iter().fold(row, crate::gpu_hash::mix),
         };
         unit(bits) + if row == column { size as f64 } else { 0.0 }
     }
