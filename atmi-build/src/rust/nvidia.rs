@@ -30,6 +30,8 @@ pub(super) fn link(toolchain: &Toolchain, text: &str, ptx: &str) -> Result<Vec<u
 fn finish(text: &str) -> Result<Vec<u8>, String> {
     // No relaxed access is shared with another device.
     let text = PTX.prune(text).replace(".relaxed.sys.", ".relaxed.gpu.");
+    // Only a kernel with coherent loads may overlap its predecessor, and they are as quick.
+    let text = text.replace("ld.global.nc.", "ld.global.");
     let text = PTX.edit_kernels(&text, lend_report)?;
     match undefined_function(text.as_bytes()) {
         Some(name) => Err(format!("it calls `{name}`, which a GPU does not have")),
