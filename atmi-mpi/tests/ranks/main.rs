@@ -4,6 +4,7 @@ mod data;
 mod divergence;
 mod embedding;
 mod failure;
+mod families;
 mod job;
 mod programs;
 mod resources;

@@ -105,9 +105,11 @@ impl<'a> Instance<'a> {
             task = with_code(task, code);
         }
         let Instance { runtime, place, options, gather, .. } = self;
-        // Where placement has settled on the CPU, the other devices need no task.
+        // Where placement has settled on the CPU, the other devices need no task. Ranks would
+        // settle at different launches, and so take different steps.
         let is_settled = |gather: &Gather<'_>| {
             place == Place::Cpu
+                && runtime.engine.link.is_none()
                 && launcher::is_plain(&runtime.engine, gather.family, task.bindings())
         };
         match gather.filter(|gather| !is_settled(gather)) {
