@@ -134,3 +134,14 @@ fn info_accounts_for_both_back_ends_in_text_and_json() {
         assert!(text.contains(words), "{text}");
     }
 }
+
+#[test]
+fn a_program_shows_the_images_that_its_build_embedded() {
+    const PTX: &[u8] = include_bytes!("pasted/awkward.ptx");
+    #[unsafe(export_name = "atmi_image_0123")]
+    static IMAGE: [u8; PTX.len()] = *PTX.first_chunk().unwrap();
+    std::hint::black_box(&IMAGE);
+    let program = std::env::current_exe().unwrap();
+    let listing = text_of(atmi(PASTED, &["inspect", program.to_str().unwrap()]));
+    assert!(listing.contains("fn saxpy(a: f32, x: &[f32], y: &mut [f32], n: u32);"), "{listing}");
+}

@@ -113,6 +113,27 @@ impl<'a> Elf<'a> {
         named.filter(|(name, _)| !name.contains('.')).collect()
     }
 
+    /// The name and the place in the file of each variable whose name starts so. A stripped file
+    /// has none.
+    pub fn variables_named(&self, prefix: &str) -> Vec<(&'a str, Range<usize>)> {
+        let Ok(table) = self.table.symbols(LE, self.bytes, elf::SHT_SYMTAB) else {
+            return Vec::new();
+        };
+        let mut names = NameBudget::default();
+        let named = table.enumerate().map_while(|(index, symbol)| {
+            let name = table.symbol_name(LE, symbol).ok()?;
+            names.spend(name.len()).ok().map(|()| (index, symbol, name))
+        });
+        let found = named.filter_map(|(index, symbol, name)| {
+            let name = str::from_utf8(name).ok().filter(|name| name.starts_with(prefix))?;
+            let section = self.sections.get(table.symbol_section(LE, symbol, index).ok()??.0)?;
+            let offset = symbol.st_value(LE).checked_sub(section.header.sh_addr(LE))?;
+            let within = extent(self.data(section), offset, symbol.st_size(LE), name).ok()?;
+            Some((name, section.range.start + within.start..section.range.start + within.end))
+        });
+        found.collect()
+    }
+
     fn data(&self, section: &Section) -> &'a [u8] {
         &self.bytes[section.range.clone()]
     }
