@@ -120,7 +120,6 @@ impl<'a> Desk<'a> {
             polled = if poll { now } else { polled };
             active |= self.advance(poll);
             active |= self.tend(now);
-            active = active || self.move_data(inbox);
 
             let in_flight = !self.undecided.is_empty()
                 || self.stations.iter().any(|s| !s.pipeline.is_idle() || s.supplies.is_busy());
@@ -155,14 +154,6 @@ impl<'a> Desk<'a> {
                 };
             }
         }
-    }
-
-    /// Helps with the transfers that tasks wait for, if there is nothing else. True if it did.
-    fn move_data(&self, inbox: &Receiver<Message>) -> bool {
-        let mut hungry = self.stations.iter().filter(|station| station.supplies.is_busy());
-        self.stations.iter().all(|station| station.pipeline.is_idle())
-            && hungry
-                .any(|it| it.pipeline.gpu.stand_in_for_movers(self.engine, || inbox.is_empty()))
     }
 
     fn is_well_fed(&self) -> bool {

@@ -182,19 +182,6 @@ impl Movers {
 }
 
 impl Gpu {
-    /// Moves a short backlog while `is_free`, since a mover may take longer to wake. True if there
-    /// was one.
-    pub fn stand_in_for_movers(&self, engine: &Engine, is_free: impl Fn() -> bool) -> bool {
-        let is_short = || (1..=SLOT).contains(&self.movers.backlog.load(Relaxed));
-        // A simulated copy takes as long as its test likes.
-        let is_due = !self.is_simulated() && is_short() && is_free();
-        if is_due {
-            let next = || (is_short() && is_free()).then(|| next_chunk(engine, self, &mut false));
-            channel::work(engine, self, || next().flatten());
-        }
-        is_due
-    }
-
     /// The nanoseconds until so many bytes have gone to or from the host, if they were sent now.
     pub fn copy_time(&self, bytes: usize) -> u64 {
         let ahead = if bytes > SMALL_COPY { self.movers.backlog.load(Relaxed) } else { 0 };
