@@ -69,7 +69,7 @@ impl Row<'_> {
             values.map_or("-".into(), |values| format!("{:.2}", Figures::new(values).median()))
         };
         println!(
-            "{case}\t{peer}\t{unit}\t{:.2}\t{}\t{}\t{}\t{}\t{}",
+            "{case}\t{peer}\t{unit}\t{:.3}\t{}\t{}\t{}\t{}\t{}",
             totals.median(),
             totals.extremes(),
             launch_median(|launches| launches.all),
