@@ -1,6 +1,7 @@
 //! Views that GPU tasks can use again with no search, for as long as nothing about the buffer
 //! changes. The tasks of a loop take only this way.
 
+use super::habit::note_write;
 use super::validity::SEVERAL;
 use super::{Access, Replicas, Site, State};
 use crate::data::footprint::Footprint;
@@ -76,8 +77,12 @@ impl Replicas {
         operand: &Operand,
         lay_out: impl FnOnce(&Geometry),
     ) -> Option<Address> {
-        let State { grants, validity, copies, .. } = &mut *self.state.lock();
+        let State { grants, validity, copies, habits, .. } = &mut *self.state.lock();
         let (grant, writes) = (grants.get(name(gpu, operand))?, operand.mode().is_exclusive());
+        let view = || operand.footprint().scaled(operand.storage().element.size());
+        if writes && !habits.is_empty() && note_write(habits, &view(), task).is_some() {
+            return None;
+        }
         match (grant.geometries.as_deref(), operand.geometry()) {
             _ if writes && !grant.may_write => return None,
             (None, None) => {}
@@ -111,7 +116,7 @@ impl Replicas {
         if after.len() == awaited {
             let geometries =
                 operand.geometry().zip(geometry).map(|(&host, device)| Box::new([host, device]));
-            let may_write = access.mode.is_exclusive() && state.habits.is_empty();
+            let may_write = access.mode.is_exclusive();
             let cells = state.validity.cells.overlapping(&access.view);
             let is_cell = *state.validity.cells.area(cells[0]) == access.view;
             state.grants.insert(

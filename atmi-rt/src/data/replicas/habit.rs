@@ -26,6 +26,20 @@ pub struct Habit {
     writer: Id,
 }
 
+/// Counts a task's write once, and gives the bytes of it that the host should want next.
+#[inline]
+pub fn note_write(habits: &mut Vec<Habit>, view: &Footprint, task: Id) -> Option<Footprint> {
+    let mut due = None;
+    habits.retain_mut(|habit| {
+        if view.contains(&habit.area) {
+            habit.writes += u32::from(std::mem::replace(&mut habit.writer, task) != task);
+            due = due.or((habit.periods == [habit.writes; 2]).then_some(habit.area));
+        }
+        habit.writes <= LONGEST_PERIOD
+    });
+    due
+}
+
 impl State {
     /// Notes a read on the host, which `lacked` bytes or did not.
     pub(super) fn note_read(&mut self, view: &Footprint, lacked: bool) {
@@ -38,21 +52,10 @@ impl State {
         }
     }
 
-    /// Counts a task's write once, and gives the bytes of it that the host should want next.
+    /// As [`note_write`], for any access.
     #[inline]
     pub fn note_use(&mut self, &Access { task, ref view, mode, .. }: &Access) -> Option<Footprint> {
-        if !mode.is_exclusive() {
-            return None;
-        }
-        let mut due = None;
-        self.habits.retain_mut(|habit| {
-            if view.contains(&habit.area) {
-                habit.writes += u32::from(std::mem::replace(&mut habit.writer, task) != task);
-                due = due.or((habit.periods == [habit.writes; 2]).then_some(habit.area));
-            }
-            habit.writes <= LONGEST_PERIOD
-        });
-        due
+        mode.is_exclusive().then(|| note_write(&mut self.habits, view, task))?
     }
 
     /// The echo of bytes that a task has just been granted for writing, in that copy.
