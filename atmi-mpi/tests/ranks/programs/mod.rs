@@ -1,8 +1,10 @@
 //! Random programs give what a plain loop gives, failures included.
 
+mod strided;
+
 use crate::assert_says;
 use crate::job::Job;
-use atmi::{Buffer, MatrixMut, Order, Place, Result, Task};
+use atmi::{Buffer, Place, Result, Task, op::Xor};
 use atmi_mpi::{Cluster, Layout};
 use fastrand::Rng;
 use mpi::Threading;
@@ -28,10 +30,8 @@ fn stir(salt: u64, x: &[u64], y: &mut [u64], #[out] z: &mut [u64]) -> Result<(),
 }
 
 #[atmi::kernel(cpu)]
-fn stir_matrix(salt: u64, mut a: MatrixMut<u64>) {
-    for row in 0..a.rows() {
-        a.row_mut(row).iter_mut().for_each(|element| *element = mixed(salt, *element, &[], 0));
-    }
+fn flip(#[each] x: &u64, #[reduce(Xor)] bits: &mut u64) {
+    *bits ^= x;
 }
 
 #[atmi::kernel(cpu)]
@@ -126,26 +126,35 @@ impl<'a> Twin<'a> {
         Ok(())
     }
 
-    fn stir_matrix(&mut self) -> Result<()> {
-        let (buffer, [top, left]) =
-            (self.random.usize(..BUFFERS), [0; 2].map(|_| self.random.usize(..30)));
-        let matrix = self.buffers[buffer].matrix(LEN / 64, 64, Order::RowMajor)?;
-        stir_matrix::launch(self.rt, 7, &matrix.view(top..top + 5, left..left + 20))?;
-        let rows = Vec::from_iter(
-            (top..top + 5).map(|row| Part(buffer, row * 64 + left..row * 64 + left + 20)),
-        );
-        let runs = rows.iter().all(|row| self.get(row).is_some());
-        for row in &rows {
-            let stirred = |old: Vec<u64>| old.into_iter().map(|it| mixed(7, it, &[], 0)).collect();
-            self.set(row, self.get(row).filter(|_| runs).map(stirred));
+    fn reduce(&mut self) -> Result<()> {
+        let ([x, y, Part(buffer, _)], at) = (self.parts(), self.random.usize(..LEN));
+        let (partial, total) = (self.rt.reduction::<u64, Xor>(1)?, Part(buffer, at..at + 1));
+        for view in [&x, &y].map(|part| self.view(part)) {
+            flip::launch(self.rt, &view, partial.beside(&view))?;
         }
+        partial.combine_into(&self.view(&total))?;
+        let bits = |(x, y): (Vec<_>, Vec<_>)| vec![x.iter().chain(&y).fold(0, |a, b| a ^ b)];
+        self.set(&total, self.get(&x).zip(self.get(&y)).map(bits));
+        Ok(())
+    }
+
+    /// Holds one element's writer back, while its readers on any rank are launched.
+    fn defer(&mut self) -> Result<()> {
+        let (at, value) = (self.random.usize(..LEN), self.random.u64(..));
+        let part = Part(self.random.usize(..BUFFERS), at..at + 1);
+        let deferred = self.view(&part).fill(value).defer(self.rt)?;
+        self.set(&part, Some(vec![value]));
+        (0..self.random.u8(..6)).try_for_each(|_| self.stir())?;
+        self.tasks.push((deferred.activate(), true));
         Ok(())
     }
 
     fn transfer(&mut self) -> Result<()> {
         let [mut from, mut to, _] = self.parts();
         let place = if self.random.bool() { Place::Gpu(0) } else { Place::Cpu };
-        if self.random.bool() {
+        if self.random.u8(..8) == 0 {
+            return self.view(&from).prefetch().on(place).launch(self.rt).map(drop);
+        } else if self.random.bool() {
             let value = self.random.u64(..);
             self.view(&to).fill(value).on(place).launch(self.rt)?;
             self.set(&to, Some(vec![value; to.1.len()]));
@@ -185,10 +194,14 @@ impl<'a> Twin<'a> {
 
     fn run(mut self) -> Result<()> {
         for _ in 0..150 {
-            match self.random.u8(..20) {
+            match self.random.u8(..28) {
                 0..11 => self.stir()?,
                 11 => self.stir_matrix()?,
-                12..18 => self.transfer()?,
+                12 => self.stir_volume()?,
+                13 => self.copy_through_tiles()?,
+                14 => self.reduce()?,
+                15 => self.defer()?,
+                16..25 => self.transfer()?,
                 _ => self.look()?,
             }
         }
