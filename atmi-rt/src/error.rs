@@ -3,8 +3,8 @@
 use std::any::Any;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 /// A result whose error is an [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -49,6 +49,8 @@ pub struct Error(Arc<Cause>);
 struct Cause {
     kind: ErrorKind,
     message: String,
+    /// Takes its place, once more is known.
+    amended: OnceLock<String>,
     source: Option<Source>,
     rank: Option<usize>,
     /// Whether a wait or a read has returned it.
@@ -63,7 +65,7 @@ impl Error {
 
     fn caused(kind: ErrorKind, message: String, source: Option<Source>) -> Self {
         let seen = AtomicBool::new(kind == ErrorKind::Cancelled);
-        Error(Arc::new(Cause { kind, message, source, rank: None, seen }))
+        Error(Arc::new(Cause { kind, message, amended: OnceLock::new(), source, rank: None, seen }))
     }
 
     /// An error of kind [`ErrorKind::Invalid`], with which a library refuses a call.
@@ -95,6 +97,15 @@ impl Error {
             contain(|| cause.message = format!("kernel `{kernel}` failed: {source}"));
         }
         self
+    }
+
+    /// Gives it a better message, wherever it has got to.
+    pub(crate) fn amend(&self, message: String) {
+        _ = self.0.amended.set(message);
+    }
+
+    fn message(&self) -> &str {
+        self.0.amended.get().unwrap_or(&self.0.message)
     }
 
     /// What kind of thing went wrong.
@@ -140,13 +151,13 @@ impl Error {
 
 impl PartialEq for Error {
     fn eq(&self, other: &Self) -> bool {
-        self.0.kind == other.0.kind && self.0.message == other.0.message
+        self.0.kind == other.0.kind && self.message() == other.message()
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.message)
+        f.write_str(self.message())
     }
 }
 

@@ -34,7 +34,10 @@ pub struct Gpu {
     pub movers: staging::Movers,
     channels: Mutex<Vec<staging::Channel>>,
     fallout: Mutex<review::Fallout>,
+    /// The one error for its loss. Whichever thread meets that first makes it.
     loss: OnceLock<Error>,
+    /// The executor has found it lost.
+    is_abandoned: AtomicBool,
     /// A transfer has found it lost, which the executor may not have yet.
     is_broken: AtomicBool,
 }
@@ -62,6 +65,7 @@ impl Gpu {
             channels,
             fallout: Mutex::default(),
             loss,
+            is_abandoned: AtomicBool::new(false),
             is_broken,
         }
     }
@@ -95,7 +99,7 @@ impl Gpu {
 
     /// Why it is lost, once the executor has found that out.
     pub fn loss(&self) -> Option<&Error> {
-        self.loss.get()
+        self.loss.get().filter(|_| self.is_abandoned.load(Relaxed))
     }
 
     pub fn error(&self, error: DeviceError) -> Error {
@@ -104,20 +108,31 @@ impl Gpu {
                 Error::new(ErrorKind::OutOfMemory, format!("{self} is out of memory"))
             }
             DeviceError::Refused(why) => Error::new(ErrorKind::Device, format!("{self}: {why}")),
-            DeviceError::Lost(why) => self.loss().cloned().unwrap_or_else(|| self.lost(&why, &[])),
+            DeviceError::Lost(why) => self.lost(&why).clone(),
         }
     }
 
-    fn lost(&self, why: &str, in_flight: &[String]) -> Error {
+    fn lost(&self, why: &str) -> &Error {
+        self.loss.get_or_init(|| Error::new(ErrorKind::DeviceLost, self.describe_loss(why, &[])))
+    }
+
+    /// Only the executor knows the kernels in flight, and tasks may have met the loss before it.
+    fn abandon(&self, why: &str, in_flight: &[String]) -> &Error {
+        let loss = self.lost(why);
+        loss.amend(self.describe_loss(why, in_flight));
+        self.is_abandoned.store(true, Relaxed);
+        loss
+    }
+
+    fn describe_loss(&self, why: &str, in_flight: &[String]) -> String {
         let in_flight = match in_flight {
             [] => String::new(),
             names => format!(" Kernels in flight: {}.", names.join(", ")),
         };
-        let message = format!(
+        format!(
             "{self} is lost: {why}.{in_flight} Data that only it held is gone. CPU tasks go on, \
              and a new process can use the GPU again"
-        );
-        Error::new(ErrorKind::DeviceLost, message)
+        )
     }
 }
 

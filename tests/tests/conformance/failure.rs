@@ -8,6 +8,7 @@ use crate::{
 };
 use atmi::{ErrorKind, Place, Result};
 use hsa_stand_in::{Fault, Machine};
+use std::time::Duration;
 
 // A fault loses its back end for the whole process.
 tests!(run_alone, [cpu, simulated, stand_in, cuda, amd], a_crash_fails_the_rest_of_its_chain);
@@ -16,6 +17,7 @@ tests!(
     run,
     [simulated],
     a_task_whose_data_is_lost_tries_each_gpu_once,
+    whoever_meets_a_loss_first_is_told_the_kernels_in_flight,
     random_programs_survive_a_loss,
     random_programs_survive_failed_allocations
 );
@@ -67,6 +69,19 @@ fn a_lost_device_takes_only_the_data_that_was_nowhere_else(t: &Target) -> Result
     assert_eq!((values(&x)?, values(&y.slice(..2))?), (counting(4), saved));
     let late = number::task(0, &y).on(t.place).launch(t).and_then(|task| task.wait());
     assert_eq!(late.unwrap_err().kind(), ErrorKind::DeviceLost);
+    Ok(())
+}
+
+fn whoever_meets_a_loss_first_is_told_the_kernels_in_flight(t: &Target) -> Result<()> {
+    let (gpu, x, y) = (t.simulated_gpu(0).unwrap(), t.buffer(counting(4)), t.buffer(counting(4)));
+    number::task(1, &x).on(t.place).launch(t)?.wait()?;
+    gpu.delay(Duration::from_secs(100));
+    let running = step::task(1, &y).on(t.place).launch(t)?;
+    // By then the executor naps, so the read comes first.
+    std::thread::sleep(Duration::from_secs(1));
+    gpu.lose();
+    let errors = [values(&x).unwrap_err(), running.wait().unwrap_err()];
+    assert!(errors[0] == errors[1] && errors[0].to_string().contains("`step`"), "{errors:#?}");
     Ok(())
 }
 

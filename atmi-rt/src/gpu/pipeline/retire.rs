@@ -218,7 +218,7 @@ impl<'a> Pipeline<'a> {
                 Owner::Nobody => {}
             }
         }
-        let loss = self.gpu.loss.get_or_init(|| self.gpu.lost(&error.to_string(), &names));
+        let loss = self.gpu.abandon(&error.to_string(), &names);
         while let Some(step) = self.take_oldest(|_| true) {
             self.retire(step, None, Some(loss), done);
         }
