@@ -1,9 +1,31 @@
 //! Sources, compilers and their options.
 
+use std::{path::PathBuf, process::Command};
+
 use crate::package::{PROBE, Package, assert_has, nvcc};
 
 const DIALECT: &str = include_str!("../kernels/dialect.cu");
 const ORDINARY: &str = include_str!("../kernels/ordinary.cl");
+
+/// Puts drivers and their tools in a build's way. Using any of them makes the file that this gives.
+fn plant_drivers(package: &mut Package) -> PathBuf {
+    let (folder, asked) = (package.root.join("drivers"), package.root.join("asked"));
+    let source = format!(
+        "#include <stdio.h>\nint main(void) {{ return 1; }}\n\
+         __attribute__((constructor)) static void tell(void) {{ fopen({asked:?}, \"w\"); }}"
+    );
+    package.write("drivers/tell.c", source);
+    let libraries = ["libcuda.so.1", "libcuda.so", "libhsa-runtime64.so.1", "libamdhip64.so"];
+    for name in libraries.into_iter().chain(["nvidia-smi", "rocminfo", "rocm_agent_enumerator"]) {
+        let kind = if name.starts_with("lib") { "-shared" } else { "-pie" };
+        let mut cc = Command::new("cc");
+        cc.args([kind, "-fPIC", "tell.c", "-o", name]).current_dir(&folder);
+        assert!(cc.status().unwrap().success());
+    }
+    let path = format!("{}:{}", folder.display(), std::env::var("PATH").unwrap());
+    package.set("PATH", path).set("LD_LIBRARY_PATH", folder);
+    asked
+}
 
 #[test]
 fn one_source_builds_for_both_vendors_with_no_gpu() {
@@ -12,6 +34,7 @@ fn one_source_builds_for_both_vendors_with_no_gpu() {
         r#".file("my kernels/Probe.CU").for_both_vendors().define("ANSWER", None)
            .architectures(["sm_80", "sm_90", "gfx942"])"#,
     );
+    let asked = plant_drivers(&mut package);
     assert_eq!(package.targets(), ["PTX sm_80", "PTX sm_90", "AMD code object gfx942"]);
     package.set("ATMI_NVCC", nvcc());
     assert_eq!(
@@ -20,6 +43,7 @@ fn one_source_builds_for_both_vendors_with_no_gpu() {
     );
     package.set("ATMI_ARCHITECTURES", "compute_89, gfx90a:xnack+");
     assert_eq!(package.targets(), ["PTX sm_89", "AMD code object gfx90a:xnack+"]);
+    assert!(!asked.exists(), "the build has looked for a GPU");
 }
 
 #[test]

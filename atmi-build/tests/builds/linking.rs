@@ -70,3 +70,26 @@ fn with_two_crates_that_share_an_image() {
     program.write("src/main.rs", format!("use {{left as _, right as _}}; fn main() {{ {check} }}"));
     assert_has(&program.succeeds("run"), &["counted"]);
 }
+
+#[test]
+fn a_program_that_aborts_on_panic_runs_without_drivers() {
+    let package = Package::new("aborts");
+    let main = r#"
+        #[atmi::kernel(cpu)]
+        fn double(#[each] y: &mut u32) { *y *= 2; }
+        fn main() -> atmi::Result<()> {
+            assert!(cfg!(panic = "abort"));
+            let rt = atmi::Runtime::new()?;
+            let y = rt.buffer(vec![21]);
+            double::launch(&rt, &y)?;
+            println!("{:?}, {} absent", &*y.read()?, rt.machine().absent.len());
+            Ok(())
+        }"#;
+    // Only the last crate needs the flag, so the others are not built again.
+    package.write("src/main.rs", main).succeeds("rustc -- -Cpanic=abort");
+    let mut program =
+        std::process::Command::new(package.root.with_file_name("target/debug/aborts"));
+    let hidden = [("CUDA_VISIBLE_DEVICES", ""), ("ATMI_HSA_LIBRARY", "/no/such/library")];
+    let output = program.env_clear().envs(hidden).output().unwrap();
+    assert_eq!(String::from_utf8_lossy(&output.stdout), "[42], 2 absent\n", "{output:?}");
+}

@@ -61,8 +61,35 @@ fn peak_of(rt: &Runtime, x: &atmi::Buffer<u64>, tasks: u64) -> Result<usize> {
 fn ten_million_tasks_beside_one_that_never_ends_fit_in_64_mib(rt: &Runtime) -> Result<()> {
     let (x, (_release, never)) = (rt.buffer(vec![1]), std::sync::mpsc::channel());
     let endless = block::launch(rt, &x, never)?;
+    let before = CALLS.load(Relaxed);
     let peak = peak_of(rt, &x, 10_000_000)?;
     assert!(peak < 64 << 20 && !endless.is_done(), "{peak} bytes");
+    let calls = CALLS.load(Relaxed) - before;
+    assert!(calls < 10_000_000 / 50, "{calls} allocations");
+    Ok(())
+}
+
+/// All that a launch or a worker searches lies on the heap: the log's pages, a buffer's readers and
+/// the queues. So while neither the heap nor the count of allocations grows, a task's cost does not.
+fn the_cost_of_a_task_does_not_grow(rt: &Runtime) -> Result<()> {
+    let (x, y) = (rt.buffer(vec![1]), rt.buffer(vec![0]));
+    let (_release, never) = std::sync::mpsc::channel();
+    let endless = block::launch(rt, &x, never)?;
+    let cost_of = |thousands: usize| {
+        let before = CALLS.load(Relaxed);
+        PEAK.store(LIVE.load(Relaxed), Relaxed);
+        for _ in 0..thousands {
+            (0..1000).try_for_each(|_| count::launch(rt, &x, &y).map(drop))?;
+            // A backlog would make both depend on timing.
+            drop(y.read()?);
+        }
+        Result::<_>::Ok((CALLS.load(Relaxed) - before, PEAK.load(Relaxed)))
+    };
+    let (early, _, late) = (cost_of(200)?, cost_of(1600)?, cost_of(200)?);
+    assert!(early.0.max(late.0) < 200_000 / 50, "{} allocations, and then {}", early.0, late.0);
+    // A byte for every third task would show.
+    assert!(late.1 < early.1 + 500_000, "{} bytes, and then {}", early.1, late.1);
+    assert!(*y.read()? == [2_000_000] && !endless.is_done());
     Ok(())
 }
 
@@ -132,6 +159,7 @@ fn memory_stays_bounded_and_is_given_back() {
         a_fork_costs_no_allocation,
         no_habit_makes_memory_grow,
         an_ordered_group_forgets_its_finished_tasks,
+        the_cost_of_a_task_does_not_grow,
         ten_million_tasks_beside_one_that_never_ends_fit_in_64_mib,
     ] {
         check(

@@ -79,8 +79,11 @@ fn a_first_launch_is_not_held_up_by_a_running_kernel(t: &Target) -> Result<()> {
     gate.pass(&x, &y)?;
     // Time for it to start. Without that the test only checks less.
     thread::sleep(Duration::from_millis(50));
+    // One kernel is of another image, and one of the running kernel's own.
+    let other = t.buffer(vec![1, 2]);
+    crate::existing::kernels::reverse_all::task(&other).on(t.place).launch(t)?.wait()?;
     gate.open_from_a_task()?;
-    assert_eq!(values(&y)?, [5]);
+    assert_eq!((values(&y)?, values(&other)?), (vec![5], vec![2, 1]));
     Ok(())
 }
 

@@ -18,4 +18,7 @@ fn reference(_: u8, _: f64, _: [u16; 2], _: Reference, _: &i32, _: &mut [f64]);
 #[atmi::kernel(gpu = "mixed")]
 fn element(_: u8, _: f64, _: [u16; 2], _: u64, _: &Vector, _: &mut [f64]);
 
+#[atmi::kernel(gpu = "mixed")]
+fn vector(_: u8, _: f64, _: [u16; 2], _: Vector, _: &i32, _: &mut [f64]);
+
 fn main() {}
