@@ -1,9 +1,10 @@
 //! Compiles the kernels. Without the compilers the workspace still builds, and the tests fail.
 
-use std::{env, path::Path, process::Command};
+#[path = "../libraries/stand_in.rs"]
+mod stand_in;
 
 fn main() {
-    build_cuda_stand_in();
+    stand_in::build("src/kernels/models.c");
     atmi_build::Build::new()
         .file("../kernels/conformance.cu")
         .for_both_vendors()
@@ -17,13 +18,4 @@ fn main() {
         .clang_alone()
         .architectures(["sm_70", "gfx942"])
         .embed();
-}
-
-fn build_cuda_stand_in() {
-    let fake = "../../atmi-device/tests/fake_cuda/libcuda.c";
-    let sources = ["src/kernels/models.c", "../libraries/stand_in.c", fake];
-    sources.iter().for_each(|source| println!("cargo::rerun-if-changed={source}"));
-    let library = Path::new(&env::var_os("OUT_DIR").unwrap()).join("libcuda.so");
-    let flags = "-O1 -shared -fPIC -DDEVICES=1 -Wl,-soname,libcuda.so.1,-z,muldefs -o".split(' ');
-    assert!(Command::new("cc").args(flags).arg(library).args(sources).status().unwrap().success());
 }
