@@ -1,63 +1,44 @@
-//! What a script needs to call each step, in few bytes: a long one runs at the pace of memory.
+//! What a script needs to call each step, side by side in launch order.
 
 use super::sequence::{Sequence, Step};
 use crate::error::Result;
 use crate::sync::prefetch_read;
-use crate::task::kernel::call::{Env, Mode, Surroundings};
+use crate::task::kernel::call::{Env, Surroundings};
 use crate::task::record::Operand;
 use crate::task::record::stored::Body;
-use smallvec::SmallVec;
 use std::mem::MaybeUninit;
 
-/// How far ahead of their use the data of views, their operands and the words are asked for.
-const VIEWS_AHEAD: usize = 24;
-const OPERANDS_AHEAD: usize = 96;
-const WORDS_AHEAD: usize = 128;
-/// A step with more buffers allocates.
-const FEW_OPERANDS: usize = 8;
+/// Steps between the request for a step's data and its use.
+const AHEAD: usize = 24;
+/// The same for the cues themselves.
+const WORDS_AHEAD: usize = 256;
 
-/// A cue is this, then a [`Link`] for each buffer, then from the next word on its arguments.
-#[repr(C, packed(4))]
+/// A cue is this, then its operands, then its arguments.
+#[repr(C, align(8))]
 struct Head {
     body: Body,
-    links: u16,
+    operands: u32,
     has_grid: bool,
 }
-
-/// The index of a view, above two bits for the mode.
-type Link = u32;
 
 pub struct Cues {
     words: Vec<MaybeUninit<u64>>,
     /// The first word of each step.
     starts: Vec<u32>,
-    /// Each view of the sequence, for reading.
-    operands: Vec<Operand>,
 }
-
-// SAFETY: it is only read, and the operands point into the views of the sequence that has it.
-unsafe impl Sync for Cues {}
 
 impl Cues {
     /// None if it is too large. The steps' arguments are `Copy`.
     pub fn of(sequence: &Sequence) -> Option<Cues> {
         let (mut words, mut starts) = (Vec::new(), Vec::new());
-        for Step { call, buffers, extras, .. } in &sequence.steps {
-            let (start, links) = (words.len(), buffers.len().try_into().ok()?);
-            starts.push(start.try_into().ok()?);
-            words.resize(start + words_of_head(buffers.len()), MaybeUninit::uninit());
-            // SAFETY: the room has just been added, and is aligned.
-            unsafe {
-                let head = words.as_mut_ptr().add(start).cast::<Head>();
-                head.write(Head { body: call.vtable.body, links, has_grid: extras.grid.is_some() });
-                for (at, &(view, mode)) in buffers.iter().enumerate() {
-                    head.add(1).cast::<Link>().add(at).write(view.checked_mul(4)? | mode as Link);
-                }
-            }
-            words.extend_from_slice(call.duplicate().ok()?.words());
+        for step in &sequence.steps {
+            starts.push(u32::try_from(words.len()).ok()?);
+            let (operands, has_grid) = (step.buffers.len() as u32, step.extras.grid.is_some());
+            push(&mut words, Head { body: step.call.vtable.body, operands, has_grid });
+            sequence.operands(step).for_each(|operand| push(&mut words, operand));
+            words.extend_from_slice(step.call.duplicate().ok()?.words());
         }
-        let operands = sequence.views.iter().map(|(view, _)| view.operand(Mode::Read)).collect();
-        Some(Cues { words, starts, operands })
+        Some(Cues { words, starts })
     }
 
     pub fn len(&self) -> usize {
@@ -65,72 +46,55 @@ impl Cues {
     }
 
     #[inline(always)]
-    fn at(&self, start: u32) -> (&Head, &[Link], *mut u8) {
-        // SAFETY: `of` wrote a head there, then that many links, then the arguments.
+    fn at(&self, start: u32) -> (&Head, &[Operand], *mut u8) {
+        // SAFETY: `of` wrote a head there, then that many operands, then the arguments.
         unsafe {
-            let words = self.words.as_ptr().add(start as usize);
-            let (head, count) = (words.cast::<Head>(), (*words.cast::<Head>()).links.into());
-            let links = std::slice::from_raw_parts(head.add(1).cast(), count);
-            (&*head, links, words.add(words_of_head(count)).cast_mut().cast())
+            let head = self.words.as_ptr().add(start as usize).cast::<Head>();
+            let (first, count) = (head.add(1).cast::<Operand>(), (*head).operands as usize);
+            (&*head, std::slice::from_raw_parts(first, count), first.add(count).cast_mut().cast())
         }
     }
 
-    /// Asks for what the steps after this one need. Views are numbered by their first use, which
-    /// is mostly as an output, and that comes last.
+    /// Asks for what a later step needs. Its last operand is mostly the output, and the inputs are
+    /// earlier outputs.
     #[inline(always)]
     pub fn prefetch(&self, step: usize) {
-        let Some(last) = self.at(self.starts[step]).1.last() else { return };
-        prefetch_read(std::ptr::from_ref(last).cast::<u64>().wrapping_add(WORDS_AHEAD));
-        if let Some(soon) = self.operands.get(*last as usize / 4 + VIEWS_AHEAD) {
-            prefetch_read(soon.address);
-            prefetch_read(std::ptr::from_ref(soon).wrapping_add(OPERANDS_AHEAD));
+        let later = self.starts.get(step + AHEAD);
+        if let Some(last) = later.and_then(|&start| self.at(start).1.last()) {
+            prefetch_read(last.address);
+            for line in [0, 8] {
+                prefetch_read(
+                    std::ptr::from_ref(last).cast::<u64>().wrapping_add(WORDS_AHEAD + line),
+                );
+            }
         }
     }
 
     /// Runs a step whose predecessors have run.
     #[inline(always)]
     pub fn call(&self, sequence: &Sequence, step: usize, roams: bool) -> Result<()> {
-        let (head, links, arguments) = self.at(self.starts[step]);
-        if links.len() > FEW_OPERANDS || roams || head.has_grid {
-            return self.call_carefully(&sequence.steps[step], step, roams);
-        }
-        let mut room = [MaybeUninit::uninit(); FEW_OPERANDS];
-        room.iter_mut().zip(links).for_each(|(room, &link)| _ = room.write(self.operand(link)));
-        // SAFETY: that many have been written. The replay has the accesses, and the body only reads
-        // its arguments, which are `Copy`.
-        unsafe {
-            let env = Env {
-                operands: room[..links.len()].assume_init_ref(),
-                surroundings: None,
-                task: None,
-            };
-            { head.body }.call(arguments, &env)
-        }
-    }
-
-    #[inline(never)]
-    fn call_carefully(&self, step: &Step, index: usize, roams: bool) -> Result<()> {
-        let (head, links, arguments) = self.at(self.starts[index]);
-        let mut operands = SmallVec::<[_; 4 * FEW_OPERANDS]>::new();
-        links.iter().for_each(|&link| operands.push(self.operand(link)));
+        let (head, operands, arguments) = self.at(self.starts[step]);
         if roams {
             operands.iter().try_for_each(Operand::bring_home)?;
         }
-        let grid = head.has_grid.then(|| step.extras.grid());
-        let around = grid.map(|grid| Surroundings::bare(step.call.kernel(), grid));
-        let env = Env { operands: &operands, surroundings: around.as_ref(), task: None };
-        // SAFETY: as in `call`.
-        unsafe { { head.body }.call(arguments, &env) }
-    }
-
-    #[inline(always)]
-    fn operand(&self, link: Link) -> Operand {
-        // SAFETY: a step's buffers are among the views of its sequence.
-        unsafe { self.operands.get_unchecked(link as usize / 4) }.in_mode(link as usize)
+        let around;
+        let surroundings = if head.has_grid {
+            let Step { call, extras, .. } = &sequence.steps[step];
+            around = Surroundings::bare(call.kernel(), extras.grid());
+            Some(&around)
+        } else {
+            None
+        };
+        // SAFETY: the replay has the accesses. The body only reads its arguments, which are `Copy`.
+        unsafe { head.body.call(arguments, &Env { operands, surroundings, task: None }) }
     }
 }
 
-#[inline(always)]
-fn words_of_head(links: usize) -> usize {
-    (size_of::<Head>() + links * size_of::<Link>()).div_ceil(8)
+/// Appends a value that has no destructor.
+fn push<T>(words: &mut Vec<MaybeUninit<u64>>, value: T) {
+    const { assert!(align_of::<T>() == 8 && !std::mem::needs_drop::<T>()) };
+    let start = words.len();
+    words.resize(start + size_of::<T>() / 8, MaybeUninit::uninit());
+    // SAFETY: the room has just been added, and is aligned.
+    unsafe { words.as_mut_ptr().add(start).cast::<T>().write(value) };
 }

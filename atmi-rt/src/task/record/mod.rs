@@ -40,12 +40,6 @@ impl Operand {
         Operand { storage: storage.map_addr(|bits| bits | mode as usize), address, len }
     }
 
-    /// The same argument, which is for reading, in the mode that the low two bits give.
-    #[inline(always)]
-    pub fn in_mode(self, bits: usize) -> Self {
-        Operand { storage: self.storage.map_addr(|address| address | bits & 3), ..self }
-    }
-
     /// The same argument as a matrix or a volume.
     ///
     /// # Safety
