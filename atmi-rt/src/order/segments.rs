@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 const WIDE_ACCESS: usize = 16;
 /// The cuts of views that were used once are undone when there are this many segments, or twice as
 /// many as were left. A search then costs the same however many views there have been.
-const MANY: usize = if cfg!(test) { 8 } else { 2048 };
+const MANY: usize = if cfg!(test) { 8 } else { 1024 };
 /// In place of `start` and `next`.
 const NONE: usize = usize::MAX;
 

@@ -64,7 +64,8 @@ impl Pool {
         if strikes > 0 && credit > 0 {
             self.mode.credit.store(credit - 1, Relaxed);
         }
-        if slower(SMALL) || strikes > STRIKES && credit == 0 {
+        // One slow look may be only an interrupt.
+        if slower(SMALL) && strikes > 1 || strikes > STRIKES && credit == 0 {
             // Each narrow spell that fails at once doubles the next wide one.
             let brief = now < changed + (2 * STRIKES + 4) * WATCH;
             let hold = if brief { 2 * self.mode.hold.load(Relaxed) } else { 0 };
