@@ -8,12 +8,14 @@ use crate::error::Result;
 use crate::gpu::placement::launcher;
 use crate::place::Place;
 use crate::runtime::Runtime;
+use crate::task::control::deferred::Deferred;
 use crate::task::kernel::call::{Binding, Call};
 use crate::task::kernel::{Kernel, OnGpu};
 use crate::task::launch::Launch;
 use crate::task::outcome::event::Event;
 use crate::task::outcome::handle::Task;
 use crate::task::submit::Manner;
+use parking_lot::Mutex;
 use std::any::TypeId;
 use std::sync::Arc;
 
@@ -23,7 +25,9 @@ pub struct Options {
     pub after: Vec<Event>,
     pub priority: i32,
     pub timed: bool,
-    pub deferred: bool,
+    /// If it is deferred, the tasks that pack for it. They are too, or `wait_all` could wait for one
+    /// behind a deferred writer.
+    pub deferred: Option<Arc<Mutex<Vec<Deferred<()>>>>>,
     /// It may run anywhere, but has had to be given a device at the launch.
     pub may_fall_back: bool,
 }
@@ -44,7 +48,7 @@ impl Options {
         if self.may_fall_back {
             task = task.with(|extras| extras.may_fall_back = true);
         }
-        match self.deferred {
+        match self.deferred.is_some() {
             true => task.submit(runtime, Manner::Deferred, None).map(Launched),
             false => task.launch(runtime).map(Launched),
         }

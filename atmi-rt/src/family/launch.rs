@@ -90,10 +90,12 @@ impl<'a, F: Family> FamilyLaunch<'a, F> {
         self.launch_at(runtime, shape, place).map(Launched::task)
     }
 
-    /// As [`Launch::defer`](crate::Launch::defer). Any packing is not held back.
+    /// As [`Launch::defer`](crate::Launch::defer).
     pub fn defer(mut self, runtime: &Runtime) -> Result<Deferred<()>> {
-        self.options.deferred = true;
-        self.launch(runtime).map(Deferred::new)
+        let packing = self.options.deferred.insert(Default::default()).clone();
+        let deferred = Deferred::new(self.launch(runtime)?);
+        let packing = std::mem::take(&mut *packing.lock());
+        Ok(deferred.leading(packing))
     }
 
     /// Times the candidates for the class of these arguments, and remembers the result. The

@@ -6,6 +6,8 @@ use crate::data::strided::Strided;
 use crate::error::Result;
 use crate::order::Watch;
 use crate::place::Place;
+use crate::runtime::Runtime;
+use crate::task::control::deferred::Deferred;
 use crate::task::kernel::call::{Binding, Each, Mode};
 use crate::task::outcome::event::Event;
 use atmi_kernel::Geometry;
@@ -68,9 +70,17 @@ impl Instance<'_> {
     {
         let (view, engine, place) = (source.binding().view, &*self.runtime.engine, self.place);
         let may_fall_back = self.options.may_fall_back || self.gather.is_some();
-        let options =
-            &Options { priority: self.options.priority, may_fall_back, ..Default::default() };
-        let pack = |runtime| pack(Instance { runtime, code: None, options, gather: None, ..*self });
+        let (priority, deferred) = (self.options.priority, self.options.deferred.clone());
+        let options = &Options { priority, deferred, may_fall_back, ..Default::default() };
+        let pack = |runtime: &Runtime| {
+            pack(Instance { runtime, code: None, options, gather: None, ..*self })
+        };
+        if let Some(packing) = options.deferred.as_ref().filter(|_| !self.runtime.is_recording()) {
+            // A later launch must not come to wait for this one, so the copy is not kept.
+            let (copy, made) = pack(&self.runtime.without_group())?;
+            packing.lock().push(Deferred::new(made.task()));
+            return Ok(copy);
+        }
         // A replay must pack what the source holds by then, and another rank's writes are not seen.
         let is_watchable = view.belongs_to(engine) && view.storage().mark.is_none();
         if engine.tuner.is_bench || self.runtime.is_recording() || !is_watchable {

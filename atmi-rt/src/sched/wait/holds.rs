@@ -12,6 +12,8 @@ pub trait Holder: Send + Sync {
     fn cancel(&self);
     /// Lets it run, if it is a deferred task.
     fn activate(&self) {}
+    /// Has those deferred tasks activated when it is given up, if it is one too.
+    fn lead(&self, _helpers: Vec<crate::task::control::deferred::Deferred<()>>) {}
 }
 
 #[derive(Clone)]

@@ -5,7 +5,8 @@ use crate::sched::Id;
 use crate::sched::wait::holds::{Hold, Holder};
 use crate::task::outcome::event::{Dependency, Event};
 use crate::task::outcome::handle::Task;
-use std::sync::atomic::{AtomicBool, Ordering::AcqRel};
+use parking_lot::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::*};
 use std::sync::{Arc, Weak};
 
 /// Owns a deferred task until it is opened.
@@ -13,17 +14,20 @@ pub struct Gate {
     engine: Weak<Engine>,
     id: Id,
     open: AtomicBool,
+    /// Deferred tasks that prepare its data, and that the program does not know of.
+    helpers: Mutex<Vec<Deferred<()>>>,
 }
 
 impl Gate {
     pub fn new(engine: &Arc<Engine>, id: Id) -> Self {
-        Gate { engine: Arc::downgrade(engine), id, open: false.into() }
+        Gate { engine: Arc::downgrade(engine), id, open: false.into(), helpers: Default::default() }
     }
 
     fn open(&self, cancel: bool) {
         let Some(engine) = self.engine.upgrade().filter(|_| !self.open.swap(true, AcqRel)) else {
             return;
         };
+        self.activate_helpers();
         let pool = &engine.pool;
         if cancel {
             pool.log.slots.cancel(self.id);
@@ -36,6 +40,11 @@ impl Gate {
         // SAFETY: the gate owned the task, and opens once.
         crate::task::submit::start(&engine, unsafe { pool.log.slots.owned(self.id) });
     }
+
+    fn activate_helpers(&self) {
+        let helpers = std::mem::take(&mut *self.helpers.lock());
+        helpers.into_iter().for_each(|helper| drop(helper.activate()));
+    }
 }
 
 impl Holder for Gate {
@@ -45,6 +54,13 @@ impl Holder for Gate {
 
     fn activate(&self) {
         self.open(false);
+    }
+
+    fn lead(&self, helpers: Vec<Deferred<()>>) {
+        self.helpers.lock().extend(helpers);
+        if self.open.load(Acquire) {
+            self.activate_helpers();
+        }
     }
 }
 
@@ -59,6 +75,12 @@ pub struct Deferred<R>(Option<Task<R>>);
 impl<R> Deferred<R> {
     pub(crate) fn new(task: Task<R>) -> Self {
         Deferred(Some(task))
+    }
+
+    /// Activates `helpers` when it is activated or cancelled.
+    pub(crate) fn leading(self, helpers: Vec<Deferred<()>>) -> Self {
+        self.with_gate(|gate| gate.lead(helpers));
+        self
     }
 
     /// Lets it start once its predecessors are done.

@@ -229,3 +229,23 @@ fn a_gpu_that_is_too_small_fails_only_a_launch_that_names_it() -> Result<()> {
     fails(named.wait(), ErrorKind::OutOfMemory, &["GPU 0"]);
     Ok(())
 }
+
+#[test]
+fn the_packing_of_a_deferred_launch_is_deferred_too() {
+    crate::support::promptly(|| {
+        let rt = cpu(2).simulated_gpus(1, 1 << 20).tuning(Tuning::Off).build()?;
+        let (x, y) = (rt.zeroed(4)?, rt.zeroed(4)?);
+        for is_cancelled in [false, true] {
+            let (writer, relay) = (x.fill(7).defer(&rt)?, Relay::call((&x, &y)).defer(&rt)?);
+            rt.wait_all()?;
+            writer.activate();
+            match is_cancelled {
+                true => drop(relay),
+                false => relay.activate().wait()?,
+            }
+            let expected = (!is_cancelled).then_some(7);
+            assert_eq!(y.read().ok().map(|y| y[3]), expected);
+        }
+        rt.wait_all()
+    });
+}
