@@ -3,14 +3,16 @@
 use crate::driver;
 use crate::kernels::{Steps, lent_scratch};
 use crate::model::Harm;
-use crate::program::Program;
+use crate::program::{Program, Unseen};
 use crate::setup::{Devices, Focus, Setup, simulated};
 use crate::supervisor::{begin, count};
 use atmi::{Reason, Runtime, family::Family};
 use fastrand::Rng;
 use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
-use std::{alloc::System, fs, io, ops::Range, sync::Arc, thread};
+use std::{alloc::System, fs, io, ops::Range, thread};
 
 /// The programs in a batch.
 pub const SIZE: u64 = 32;
@@ -41,26 +43,41 @@ pub fn run(number: u64, seeds: &Range<u64>, devices: Devices, focus: Option<Focu
 fn run_programs(number: u64, seeds: &Range<u64>, devices: Devices, focus: Option<Focus>) {
     let skipped = if focus == Some(Focus::Endings) { SIZE - 2 } else { 0 };
     let seeds = seeds.start.max(number * SIZE + skipped)..seeds.end.min((number + 1) * SIZE);
+    begin(&seeds);
     let (setup, rt) = Setup::new(number, devices, focus);
-    let (setup, mut rt) = (Arc::new(setup), Some(rt));
-    for seed in seeds {
-        begin(seed);
+    let (setup, unseen) = (Arc::new(setup), Mutex::new(Unseen::default()));
+    let launch = |rt: &Runtime, seed: u64, loses, drops_runtime| {
+        count("programs", 1);
         setup.rest_before(seed % SIZE);
-        let mut random = Rng::with_seed(seed);
-        // Only the last program may ruin the runtime.
-        let is_last = seed % SIZE == SIZE - 1;
-        let harm = Harm {
-            loses: is_last && !devices.are_cuda() && random.u8(..4) > 0,
-            starves: devices != Devices::StandIn && random.u8(..8) == 0,
-        };
-        let drops_runtime = is_last && random.u8(..3) == 0;
-        let launched = Program::launch(rt.as_ref().unwrap(), &setup, harm, drops_runtime, random);
-        if drops_runtime {
+        Program::launch(rt, &setup, Harm { loses, starves: setup.starves }, drops_runtime, seed)
+    };
+
+    // Only the last program may ruin the runtime, and it has that to itself.
+    let (last, next) = (number * SIZE + SIZE - 1, AtomicU64::new(seeds.start));
+    let tenant = || {
+        while let seed = next.fetch_add(1, Relaxed)
+            && seed < seeds.end.min(last)
+        {
+            launch(&rt, seed, false, false).check(Some(&rt), &unseen);
+            simulated(&rt).for_each(|gpu| gpu.fail_allocations(0));
+        }
+    };
+    thread::scope(|scope| {
+        let others = Vec::from_iter((1..setup.tenants).map(|_| scope.spawn(tenant)));
+        tenant();
+        // Unlike the scope's end, this waits until their thread-local values have been dropped.
+        others.into_iter().for_each(|other| other.join().unwrap());
+    });
+    let (mut rt, mut random) = (Some(rt), Rng::with_seed(number));
+    if seeds.contains(&last) {
+        let (loses, drops) = (!devices.are_cuda() && random.u8(..4) > 0, random.u8(..3) == 0);
+        let launched = launch(rt.as_ref().unwrap(), last, loses, drops);
+        if drops {
             rt.take().inspect(|rt| count_work(rt, &setup));
         }
-        launched.check(rt.as_ref());
-        rt.iter().flat_map(simulated).for_each(|gpu| gpu.fail_allocations(0));
+        launched.check(rt.as_ref(), &unseen);
     }
+    unseen.into_inner().unwrap().check();
     if let Some(rt) = rt {
         count_work(&rt, &setup);
         check_device_memory(&rt);

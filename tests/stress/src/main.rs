@@ -1,7 +1,7 @@
 //! Runs random programs that mix every feature, and checks each against a serial model.
 //!
 //! A seed decides a program's steps, but not how its threads interleave. So a failure may need
-//! several runs to show again, and the programs before it in its batch.
+//! several runs to show again, and the other programs of its batch.
 
 mod batch;
 mod driver;

@@ -85,7 +85,7 @@ struct Model {
 }
 
 /// Gives the kinds of failure that the program can have had.
-pub fn check(initial: Vec<Vec<u64>>, mut history: Vec<Entry>, harm: Harm) -> Fate {
+pub fn check(seed: u64, initial: Vec<Vec<u64>>, mut history: Vec<Entry>, harm: Harm) -> Fate {
     let healthy = |values: Vec<u64>| values.into_iter().map(|it| (it, Fate::default())).collect();
     let buffers = initial.into_iter().map(healthy).collect();
     let mut model =
@@ -95,7 +95,7 @@ pub fn check(initial: Vec<Vec<u64>>, mut history: Vec<Entry>, harm: Harm) -> Fat
         let fate = model.enter(entry).unwrap_or_else(|fault| {
             let recent = history[index.saturating_sub(100)..=index].iter();
             recent.for_each(|entry| eprintln!("{:.700}", format!("{entry:?}")));
-            panic!("with {harm:?}, that last `{}` {fault}", entry.call);
+            panic!("in program {seed}, with {harm:?}, that last `{}` {fault}", entry.call);
         });
         model.tasks.insert(entry.turn, fate);
     }

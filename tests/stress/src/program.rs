@@ -1,7 +1,7 @@
 //! One program: up to four threads that launch at once, on shared buffers and on their own.
 
 use crate::launcher::{Access, Launcher, Note, guard};
-use crate::model::{self, Entry, Harm, Turn};
+use crate::model::{self, Entry, Fate, Harm, Turn};
 use crate::op::{Op, Region};
 use crate::part::{Part, View};
 use crate::setup::Setup;
@@ -29,6 +29,7 @@ pub struct Program {
 
 /// A program that has launched all its tasks. It no longer needs the runtime.
 pub struct Launched {
+    seed: u64,
     program: Program,
     notes: Vec<Note>,
     buffers: Vec<Part>,
@@ -41,8 +42,9 @@ impl Program {
         setup: &Arc<Setup>,
         harm: Harm,
         drops_runtime: bool,
-        mut random: Rng,
+        seed: u64,
     ) -> Launched {
+        let mut random = Rng::with_seed(seed);
         let mut places = vec![Place::Cpu, Place::Any];
         places.extend((0..rt.gpus().len()).map(Place::Gpu));
         // Some programs stay on the CPU, and some on one GPU.
@@ -78,7 +80,7 @@ impl Program {
         });
         let unkept = drops_runtime.then(|| maker.abandon(&shared, &mut notes));
         drop(maker);
-        Launched { program, notes, buffers, _unkept: unkept }
+        Launched { seed, program, notes, buffers, _unkept: unkept }
     }
 
     /// Gives its index in the model.
@@ -112,8 +114,8 @@ impl Program {
 
 impl Launched {
     /// Reads all that is left, and compares the whole history with the model.
-    pub fn check(self, rt: Option<&Runtime>) {
-        let Launched { program, notes, buffers, .. } = self;
+    pub fn check(self, rt: Option<&Runtime>, unseen: &Mutex<Unseen>) {
+        let Launched { seed, program, notes, buffers, .. } = self;
         let (mut history, mut taken) = (Vec::new(), Vec::new());
         let mut read = |part: &Part| {
             let outcome = guard(part, Access::Read, 0, false).map(|taken| taken.0);
@@ -134,9 +136,25 @@ impl Launched {
         history.extend(notes.into_iter().map(Note::settle));
         while rt.is_some_and(|rt| program.note_unseen(rt.wait_all())) {}
 
-        let failures = model::check(program.initial.into_inner().unwrap(), history, program.harm);
-        for error in program.unseen.into_inner().unwrap() {
-            assert!(failures.allows(error.kind()), "`wait_all` gave: {error}");
+        let initial = program.initial.into_inner().unwrap();
+        let possible = model::check(seed, initial, history, program.harm);
+        let mut unseen = unseen.lock().unwrap();
+        unseen.possible |= possible;
+        unseen.errors.extend(program.unseen.into_inner().unwrap());
+    }
+}
+
+/// What `wait_all` has given the programs of one runtime. Each may hear of another's failure.
+#[derive(Default)]
+pub struct Unseen {
+    errors: Vec<Error>,
+    possible: Fate,
+}
+
+impl Unseen {
+    pub fn check(self) {
+        for error in self.errors {
+            assert!(self.possible.allows(error.kind()), "`wait_all` gave: {error}");
         }
     }
 }

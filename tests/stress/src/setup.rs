@@ -47,6 +47,10 @@ pub struct Setup {
     /// Each buffer has this many elements squared.
     pub side: usize,
     pub has_loops: bool,
+    /// The programs that run at once.
+    pub tenants: usize,
+    /// Whether allocations on its GPUs may fail.
+    pub starves: bool,
     /// Whether its GPUs hold all buffers at once.
     pub is_roomy: bool,
     pub cores: Vec<usize>,
@@ -59,9 +63,9 @@ impl Setup {
     pub fn new(number: u64, devices: Devices, focus: Option<Focus>) -> (Setup, Runtime) {
         let mut random = Rng::with_seed(!number);
         // Only the largest are split, and copied by threads of their own.
-        let side = match random.u8(..64) {
+        let side = match random.u8(..96) {
             draw if draw == 0 || focus == Some(Focus::Large) => 132,
-            1..6 => 32,
+            1..8 => 32,
             _ => 4 * random.usize(1..=3),
         };
         let (bytes, gpus) = (8 * side * side + 512, random.usize(1..=3));
@@ -104,7 +108,14 @@ impl Setup {
         simulated(&rt).for_each(|gpu| gpu.seed(random.u64(..)));
         let has_loops = side < 32 && (random.u8(..32) == 0 || focus == Some(Focus::Loops));
         let (is_roomy, cores) = (room == 64, rt.machine().cores.clone());
-        (Setup { devices, side, has_loops, is_roomy, cores, tuning, _cache: cache, stand_in }, rt)
+        let tenants = random.usize(1..=4);
+        let starves = devices != Devices::StandIn && random.u8(..10) == 0;
+        #[rustfmt::skip]
+        let setup = Setup {
+            devices, side, has_loops, tenants, starves, is_roomy, cores,
+            tuning, _cache: cache, stand_in,
+        };
+        (setup, rt)
     }
 
     pub fn tunes(&self) -> bool {

@@ -1,16 +1,16 @@
-//! Runs each job as a process, so that a crash, a hang or a leak can be laid at one seed's door.
+//! Runs each job as a process, so that a crash, a hang or a leak can be laid at one batch's door.
 
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader};
 use std::process::Command;
 use std::sync::{Mutex, mpsc};
-use std::{env, thread, time::Duration};
+use std::{env, ops::Range, thread, time::Duration};
 
 pub type Counts = Mutex<BTreeMap<String, u64>>;
 
-/// Tells the supervisor that a program starts.
-pub fn begin(seed: u64) {
-    println!("#{seed} begins");
+/// Tells the supervisor that a batch starts.
+pub fn begin(seeds: &Range<u64>) {
+    println!("#{seeds:?} begins");
 }
 
 pub fn count(what: &str, more: u64) {
@@ -31,18 +31,16 @@ pub fn supervise(job: u64, patience: Duration, counts: &Counts) -> io::Result<Op
         BufReader::new(output).lines().map_while(Result::ok).try_for_each(|it| sender.send(it))
     });
 
-    let add = |what: &str, more| *counts.lock().unwrap().entry(what.into()).or_default() += more;
-    let (mut seed, mut said) = ("none".to_string(), String::new());
+    let add =
+        |what: &str, more: u64| *counts.lock().unwrap().entry(what.into()).or_default() += more;
+    let (mut seeds, mut said) = ("none".to_string(), String::new());
     let has_hung = loop {
         let line = match lines.recv_timeout(patience) {
             Ok(line) => line,
             Err(error) => break error == mpsc::RecvTimeoutError::Timeout,
         };
         match line.strip_prefix('#').and_then(|line| line.split_once(' ')) {
-            Some((number, "begins")) => {
-                (seed, said) = (number.into(), String::new());
-                add("programs", 1);
-            }
+            Some((range, "begins")) => (seeds, said) = (range.into(), String::new()),
             Some((more, what)) => add(what, more.parse().map_err(io::Error::other)?),
             None => said.extend([&line, "\n"]),
         }
@@ -52,5 +50,5 @@ pub fn supervise(job: u64, patience: Duration, counts: &Counts) -> io::Result<Op
     }
     let status = child.wait()?;
     let end = if has_hung { "hangs".into() } else { format!("ended with {status}") };
-    Ok((!status.success()).then(|| format!("{said}seed {seed} {end}")))
+    Ok((!status.success()).then(|| format!("{said}the batch {seeds} {end}")))
 }

@@ -15,10 +15,9 @@ fn simulated() {
     passes(&["simulated", "0..512", "--jobs=2"], 512);
 }
 
-/// In the last of these, the CPU is full of tasks that wait for a replay's steps to be placed.
 #[test]
-fn a_replay_is_not_held_back_by_its_followers() {
-    passes(&["simulated", "1000928..1000956", "--focus=loops"], 28);
+fn loops() {
+    passes(&["simulated", "0..64", "--jobs=2", "--focus=loops"], 64);
 }
 
 #[test]

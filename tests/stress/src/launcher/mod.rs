@@ -105,7 +105,7 @@ impl<'a> Launcher<'a> {
             9 | 10 => self.record(),
             11 | 12 => self.replace_buffer(),
             13 => self.harm_gpus(),
-            14 if self.one_in(4) => self.rt.trim(),
+            14 if self.one_in(8) => self.rt.trim(),
             15 if self.one_in(2) => self.wait_all(),
             16 if self.one_in(3) => self.assemble(),
             17 if self.program.setup.tunes() && self.one_in(4) => self.tune(),

@@ -218,3 +218,22 @@ fn a_launch_can_name_its_implementation_and_nothing_falls_back() {
         Ok(())
     });
 }
+
+/// They are placed first, and fill the share of a kernel whose time is not yet trusted.
+#[test]
+fn a_replay_is_not_held_back_by_its_followers() {
+    promptly(|| {
+        let rt = traced(cpu(2), 1, Duration::ZERO)?;
+        let (y, (promise, start)) = (rt.buffer(vec![0]), rt.promise()?);
+        let launch = |rt: &Runtime, n| (0..n).try_for_each(|_| add::launch(rt, 1, &y).map(drop));
+        let recording = rt.record(|rt| launch(rt, 20))?;
+        add::launch(&rt, 0, &y)?.wait()?;
+        add::task(0, &y).on(Place::Cpu).after(&start).launch(&rt)?;
+        recording.replay(&rt)?;
+        launch(&rt, 2000)?;
+        sleep(MOMENT);
+        promise.complete(());
+        assert_eq!(*y.read()?, [2020]);
+        Ok(())
+    });
+}
