@@ -1,6 +1,7 @@
 """The section about build times. It needs cargo, and this repository."""
 
 import json
+import os
 import resource
 import shutil
 import subprocess
@@ -39,7 +40,9 @@ def cpu_seconds(folder: Path, *words: str) -> float:
         return usage.ru_utime + usage.ru_stime
 
     before = spent()
-    subprocess.run(["cargo", "build", "--quiet", *words], cwd=folder, check=True)
+    # A compiler cache would hide the work.
+    variables = {**os.environ, "RUSTC_WRAPPER": ""}
+    subprocess.run(["cargo", "build", "--quiet", *words], cwd=folder, env=variables, check=True)
     return spent() - before
 
 
