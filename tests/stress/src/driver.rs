@@ -18,7 +18,7 @@ static IMPORTS: AtomicUsize = AtomicUsize::new(0);
 /// Loads the driver, which runtimes then find by its name. The threads that it starts, and those of
 /// a tool that watches it, take this thread's name and not a worker's.
 pub fn start(is_stand_in: bool) {
-    let stand_in = tempfile::NamedTempFile::new().unwrap();
+    let stand_in = tempfile::NamedTempFile::with_prefix("cuda-stand-in").unwrap();
     std::fs::write(&stand_in, include_bytes!(concat!(env!("OUT_DIR"), "/libcuda.so"))).unwrap();
     let path = if is_stand_in { stand_in.path() } else { "libcuda.so.1".as_ref() };
     // SAFETY: both are trusted, and these are the functions' arguments.

@@ -138,7 +138,7 @@ fn a_dropped_or_forgotten_handle_lets_the_task_run() {
     on_cpu(|rt| {
         let (latch, y) = (occupy_workers(rt)?, rt.buffer(vec![0]));
         drop(add::launch(rt, 1, &y)?);
-        std::mem::forget(add::launch(rt, 2, &y)?);
+        Box::leak(Box::new(add::launch(rt, 2, &y)?));
         let (result, diary) = (Diary::default(), Diary::default());
         let made = OnDrop::new(result.entry(1));
         drop(call::launch(rt, move || made)?);
