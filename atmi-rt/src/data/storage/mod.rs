@@ -1,12 +1,13 @@
 //! The memory behind a buffer and all its views.
 
 pub mod ballast;
-pub mod poison;
+mod causes;
+mod poison;
 
 use super::footprint::Footprint;
 use super::replicas::Replicas;
 use crate::engine::Engine;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::gpu::placement::usage::Usage;
 use crate::order::Regions;
 use crate::sched::Id;
@@ -15,11 +16,11 @@ use crate::sched::wait::frame::Frame;
 use crate::task::kernel::builtin::{chore, when_done};
 use crate::task::kernel::call::Mode;
 use parking_lot::Mutex;
-use poison::Causes;
+use poison::Poison;
 use std::alloc::Layout;
 use std::ops::Range;
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicUsize, Ordering::*};
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, OnceLock};
 
 /// Who owns the host memory.
@@ -31,20 +32,6 @@ pub enum Origin {
     Pinned(usize),
     /// The program, which has lent it to a scope or taken it back.
     Program,
-}
-
-#[derive(Default)]
-struct Poison {
-    /// By element: why it was not written.
-    causes: Causes<Error>,
-    /// Why the memory is gone for good.
-    revoked: Option<Error>,
-}
-
-impl Poison {
-    fn is_clean(&self) -> bool {
-        self.causes.is_empty() && self.revoked.is_none()
-    }
 }
 
 pub struct Storage {
@@ -189,44 +176,6 @@ impl Storage {
     #[inline]
     pub fn note_host_use(&self, elements: usize, mode: Mode) {
         self.usage.note_host(&self.engine.notices, elements * self.element.size(), mode);
-    }
-
-    fn change_poison(&self, change: impl FnOnce(&mut Poison)) {
-        let mut poison = self.poison.get_or_init(Default::default).lock();
-        let was_clean = poison.is_clean();
-        change(&mut poison);
-        match (was_clean, poison.is_clean()) {
-            (true, false) => self.engine.careful.fetch_add(1, Relaxed),
-            (false, true) => self.engine.careful.fetch_sub(1, Relaxed),
-            _ => 0,
-        };
-    }
-
-    pub fn poison(&self, elements: impl Into<Footprint>, cause: &Error) {
-        self.change_poison(|poison| poison.causes.add(&elements.into(), cause));
-    }
-
-    pub fn heal(&self, elements: impl Into<Footprint>) {
-        if self.poison.get().is_some() {
-            self.change_poison(|poison| poison.causes.remove(&elements.into()));
-        }
-    }
-
-    /// Fails every task that has yet to start.
-    pub fn revoke(&self, cause: Error) {
-        self.change_poison(|poison| poison.revoked = Some(cause));
-    }
-
-    /// The first cause of any poison that a use would meet.
-    pub fn check(&self, elements: impl Into<Footprint>, mode: Mode) -> Result<()> {
-        let Some(poison) = self.poison.get().map(|poison| poison.lock()) else { return Ok(()) };
-        let cause = (mode != Mode::Overwrite).then(|| poison.causes.first_in(&elements.into()));
-        poison.revoked.as_ref().or(cause.flatten()).cloned().map_or(Ok(()), Err)
-    }
-
-    /// The poisoned runs among these elements, and their causes.
-    pub fn poison_in(&self, elements: Range<usize>) -> Vec<(Range<usize>, Error)> {
-        self.poison.get().map_or(Vec::new(), |poison| poison.lock().causes.runs_in(elements))
     }
 
     /// Its unfinished users, or tasks that follow them all.
