@@ -6,8 +6,9 @@ use atmi_benches::gpu::graph::{Graph, SHAPES, TASKS};
 use atmi_benches::gpu::{Row, latency, latency::ROUNDS};
 use atmi_benches::options::Options;
 
-/// Rounds of a time loop that pass before it is timed.
-const LOOP_WARM_UPS: usize = 24;
+/// Rounds of a time loop or a replay that pass before it is timed. Graphs are made in them, also of
+/// the tasks that reset the cells.
+const WARM_UPS: usize = 24;
 
 fn main() -> Result<()> {
     let options = Options::parse(std::env::args().skip(1), &["grain", "variant", "code"])?;
@@ -45,7 +46,7 @@ fn graph(shape: &str, grain_us: u32, variant: &str, is_rust: bool) -> Result<()>
         "loop" => {
             let rt = Runtime::new()?;
             let mut graph = Graph::new(&rt, shape, is_rust)?;
-            row(LOOP_WARM_UPS).measure(|| {
+            row(WARM_UPS).measure(|| {
                 graph.first += TASKS as u32;
                 run(&graph)
             })
@@ -54,7 +55,7 @@ fn graph(shape: &str, grain_us: u32, variant: &str, is_rust: bool) -> Result<()>
             let rt = Runtime::new()?;
             let graph = Graph::new(&rt, shape, is_rust)?;
             let (recording, checksum) = (graph.record(grain_us * 1000)?, graph.serial_checksum());
-            row(1).measure(|| Ok((graph.replay(&recording)?, checksum)))
+            row(WARM_UPS).measure(|| Ok((graph.replay(&recording)?, checksum)))
         }
         _ => bail!("`{variant}` is not one of once, loop, replay"),
     }
