@@ -5,6 +5,7 @@
 
 mod children;
 mod cues;
+mod head_start;
 mod pace;
 mod run;
 mod script;
@@ -70,6 +71,9 @@ impl Recording {
         runtime.refuse_while_recording("a replay")?;
         if !std::ptr::eq(sequence.engine.as_ptr(), engine) {
             return Err(Error::invalid("this recording was made with another runtime"));
+        }
+        if let Some(event) = head_start::launch(runtime, sequence) {
+            return Ok(Task::new(event, Output::new()));
         }
         let place = sequence.place();
         let buffers = if place == Place::Cpu { Vec::new() } else { sequence.accesses().collect() };

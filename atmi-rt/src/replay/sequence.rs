@@ -5,8 +5,9 @@ use crate::data::buffer::RawView;
 use crate::engine::Engine;
 use crate::error::Error;
 use crate::gpu::{ALIGNMENT, repeat::MOST_NODES};
-use crate::order::Regions;
+use crate::order::{Access, Regions};
 use crate::place::Place;
+use crate::sched::Id;
 use crate::sched::log::Locked;
 use crate::task::kernel::call::{Binding, Each, Mode};
 use crate::task::record::Operand;
@@ -92,7 +93,15 @@ impl Sequence {
             // Each view's last user would be an edge, though it may be long done.
             locked.pages.low = engine.pool.log.advance(locked.pages.low, locked.next);
         }
-        let (mut access, mut roams) = (submit::next_access(engine, locked), false);
+        // SAFETY: the caller's promise.
+        unsafe { self.note_accesses(submit::next_access(engine, locked)) }
+    }
+
+    /// # Safety
+    ///
+    /// The launch lock of its runtime is held.
+    pub unsafe fn note_accesses(&self, mut access: Access<'_, impl Fn(Id) -> bool + Copy>) -> bool {
+        let mut roams = false;
         let mut ahead = self.shortcuts.iter().skip(AHEAD);
         for (&(regions, mode), (view, _)) in self.shortcuts.iter().zip(&self.views) {
             if let Some((Some(soon), _)) = ahead.next() {

@@ -113,7 +113,7 @@ impl<'a> Seat<'a> {
 
 impl Pool {
     /// Follows any addition to the backlog other than a launch.
-    pub(in crate::sched) fn announce(&self) {
+    pub fn announce(&self) {
         fence(SeqCst);
         self.sleep.notify();
     }

@@ -341,3 +341,26 @@ fn copy_arguments_are_copied_without_the_users_clone() {
         Ok(())
     });
 }
+
+#[test]
+fn tasks_follow_a_replay_that_started_before_its_many_buffers_knew() {
+    #[atmi::kernel(cpu)]
+    fn scale_and_add(factor: u32, value: &mut u32) {
+        *value = *value * factor + 1;
+    }
+    on_cpu(|rt| {
+        let cells = Vec::from_iter((0..17_000).map(|_| rt.buffer(vec![0])));
+        let each = |rt: &Runtime| {
+            cells.iter().try_for_each(|it| scale_and_add::launch(rt, 1, it).map(drop))
+        };
+        let (recording, last, mut expected) = (rt.record(each)?, &cells[cells.len() - 1], 0);
+        for round in 1..=REPLAYS as u32 {
+            recording.replay(rt)?;
+            scale_and_add::launch(rt, 3, last)?;
+            expected = (expected + 1) * 3 + 1;
+            assert_eq!((last.read()?[0], cells[0].read()?[0]), (expected, round));
+            rt.wait_all()?;
+        }
+        Ok(())
+    });
+}
