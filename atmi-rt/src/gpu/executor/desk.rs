@@ -14,9 +14,9 @@ use crate::gpu::supply::{Agenda, Supplies};
 use crate::place::Place;
 use crate::sched::Id;
 use crate::sched::log::slots::Taken;
-use crate::sched::wait::wakers::waker;
 use crate::sync::patience::{Patience, SPIN};
 use crate::sync::prefetch_write;
+use crate::task::kernel::builtin::when_done;
 use crate::task::run::Job;
 use crossbeam_channel::Receiver;
 use smallvec::SmallVec;
@@ -172,7 +172,9 @@ impl<'a> Desk<'a> {
                 self.make_ready(id);
             }
             Message::Retry(id) => self.make_ready(id),
-            Message::RanOnCpu { key, load, time } => self.note_cpu_end(key, load, time),
+            Message::RanOnCpu { key, load, was_ahead, time } => {
+                self.note_cpu_end(key, load, was_ahead, time)
+            }
             Message::Stop => return false,
         }
         true
@@ -272,7 +274,7 @@ impl<'a> Desk<'a> {
 
     /// Moves a task on as far as it can go. False if it is undecided.
     fn examine(&mut self, id: Id) -> bool {
-        // A waker may fire early, so a task can be in a line twice.
+        // A waker may fire twice, so a task can be in a line twice.
         let Some(task) = self.unplaced(id) else { return true };
         // SAFETY: the desk owns the task, and has a job of an unplaced one only here.
         let mut job = unsafe { Job::new(self.engine, task) };
@@ -311,11 +313,10 @@ impl<'a> Desk<'a> {
                         _ => unreachable!("it has just been seen"),
                     },
                     Verdict::After(earlier) => {
+                        // A retry on an early wake-up would add a second waker, and so double them.
                         let postman = self.postman.clone();
-                        let waker = waker(move || _ = postman.send(Message::Retry(id)));
-                        if !pool.wakers.add(&pool.log.slots, earlier, &waker) {
-                            self.make_ready(id);
-                        }
+                        let retry = move |_: &Engine| _ = postman.send(Message::Retry(id));
+                        when_done(&self.engine.arc(), earlier, retry);
                     }
                     Verdict::NoRoom(gpu) => self.stations[gpu].line.push(rank),
                     Verdict::Hungry => {}

@@ -30,6 +30,7 @@ pub enum Message {
     RanOnCpu {
         key: Key,
         load: u64,
+        was_ahead: bool,
         time: Option<Duration>,
     },
     Stop,

@@ -171,8 +171,10 @@ impl<'a> Desk<'a> {
             let longest = LONGEST_HOLD.max(4 * expected) * (1 << placer.overrules);
             let held = placer.now - *placer.held.get_or_insert(placer.now);
             // What fills the place may be waiting for this task, as for a step of a replay.
-            let is_in_vain =
-                held >= LONGEST_HOLD && !placer.was_busy && self.engine.pool.is_quiet();
+            let pool = &self.engine.pool;
+            let is_in_vain = held >= LONGEST_HOLD && !placer.was_busy && pool.is_quiet()
+                || place == Place::Cpu
+                    && placer.on_cpu.are_stuck(placer.now, LONGEST_HOLD, pool.width());
             if !is_in_vain {
                 if held < longest {
                     return Choice::Later;

@@ -87,6 +87,8 @@ pub struct Placed {
     /// Its estimated nanoseconds on all the cores that it uses.
     pub load: u64,
     pub spreads: bool,
+    /// It was placed before its predecessors were done.
+    pub is_ahead: bool,
     /// The timed tasks that were running when it began, itself included.
     pub company: u32,
     pub time: Option<Duration>,
@@ -128,6 +130,7 @@ impl Booking {
 
 impl Drop for Placed {
     fn drop(&mut self) {
-        self.postman.send(Message::RanOnCpu { key: self.key, load: self.load, time: self.time });
+        let Placed { key, load, is_ahead: was_ahead, time, .. } = *self;
+        self.postman.send(Message::RanOnCpu { key, load, was_ahead, time });
     }
 }

@@ -40,6 +40,7 @@ pub struct Look {
 pub struct Placer {
     /// The estimated nanoseconds that the CPU has been given, on all its cores together.
     cpu_load: u64,
+    on_cpu: book::CpuTasks,
     /// The kernels and GPUs that have been reported as unfit for each other.
     reported: FxHashSet<(u64, usize)>,
     last_seen: Id,
@@ -69,6 +70,7 @@ impl Placer {
         (
             Placer {
                 cpu_load,
+                on_cpu: Default::default(),
                 reported,
                 last_seen,
                 last_queued,

@@ -228,12 +228,33 @@ fn a_replay_is_not_held_back_by_its_followers() {
         let launch = |rt: &Runtime, n| (0..n).try_for_each(|_| add::launch(rt, 1, &y).map(drop));
         let recording = rt.record(|rt| launch(rt, 20))?;
         add::launch(&rt, 0, &y)?.wait()?;
+        // The runtime is never at rest meanwhile.
+        let latch = Latch::default();
+        call::launch(&rt, latch.waiter())?;
         add::task(0, &y).on(Place::Cpu).after(&start).launch(&rt)?;
         recording.replay(&rt)?;
         launch(&rt, 2000)?;
         sleep(MOMENT);
         promise.complete(());
         assert_eq!(*y.read()?, [2020]);
+        latch.open();
+        Ok(())
+    });
+}
+
+/// Each of these replays wakes every waiter early, the executor among them.
+#[test]
+fn a_task_that_waits_to_be_placed_does_not_slow_replays() {
+    promptly(|| {
+        let rt = traced(cpu(2), 1, Duration::from_millis(2))?;
+        let (x, y, (promise, start)) = (rt.buffer(vec![0]), rt.buffer(vec![0]), rt.promise()?);
+        add::task(1, &x).on(Place::Gpu(0)).after(&start).launch(&rt)?;
+        let step = |rt: &Runtime| add::task(1, &y).on(Place::Gpu(0)).launch(rt).map(drop);
+        let recording =
+            rt.record(|rt| add::task(1, &y).on(Place::Cpu).launch(rt).and_then(|_| step(rt)))?;
+        (0..60).try_for_each(|_| recording.replay(&rt)?.wait())?;
+        promise.complete(());
+        assert_eq!((x.read()?[0], y.read()?[0]), (1, 120));
         Ok(())
     });
 }
