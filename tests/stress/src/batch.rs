@@ -1,21 +1,18 @@
 //! The programs that share a runtime, and the search for leaks after them.
 
-use crate::driver;
 use crate::kernels::{Steps, lent_scratch};
 use crate::model::Harm;
 use crate::program::{Program, Unseen};
 use crate::setup::{Devices, Focus, Setup, simulated};
 use crate::supervisor::{begin, count};
+use crate::{Options, driver};
 use atmi::{Reason, Runtime, family::Family};
 use fastrand::Rng;
 use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
-use std::{alloc::System, fs, io, ops::Range, thread};
-
-/// The programs in a batch.
-pub const SIZE: u64 = 32;
+use std::{alloc::System, fs, io, thread};
 
 #[global_allocator]
 static ALLOCATOR: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
@@ -25,14 +22,13 @@ static ALLOCATOR: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
 const KEPT_BYTES: usize = (4 << 20) + (256 << 10);
 
 /// Runs those programs of a batch whose seeds are in the range.
-pub fn run(number: u64, seeds: &Range<u64>, devices: Devices, focus: Option<Focus>) {
+pub fn run(number: u64, options: &Options) {
     // What a thread remembers, such as a family's choices, then goes with it.
-    thread::scope(|scope| scope.spawn(|| run_programs(number, seeds, devices, focus)).join())
-        .unwrap();
+    thread::scope(|scope| scope.spawn(|| run_programs(number, options)).join()).unwrap();
     eventually(|| Some(runtime_threads()).filter(|it| !it.is_empty()).map(|it| format!("{it:?}")));
     assert_eq!((driver::imports(), lent_scratch()), (0, 0), "leaked: imports, scratch buffers");
     // Each stand-in stays in memory.
-    if devices != Devices::StandIn {
+    if options.devices != Devices::StandIn {
         let stats = ALLOCATOR.stats();
         let bytes = stats.bytes_allocated - stats.bytes_deallocated;
         assert!(bytes < KEPT_BYTES, "leaked: {bytes} bytes of the host");
@@ -40,20 +36,21 @@ pub fn run(number: u64, seeds: &Range<u64>, devices: Devices, focus: Option<Focu
 }
 
 /// A stand-in looks for leaks of its own when this drops it.
-fn run_programs(number: u64, seeds: &Range<u64>, devices: Devices, focus: Option<Focus>) {
-    let skipped = if focus == Some(Focus::Endings) { SIZE - 2 } else { 0 };
-    let seeds = seeds.start.max(number * SIZE + skipped)..seeds.end.min((number + 1) * SIZE);
+fn run_programs(number: u64, options: &Options) {
+    let Options { devices, ref seeds, focus, batch: size, .. } = *options;
+    let skipped = if focus == Some(Focus::Endings) { size - 2 } else { 0 };
+    let seeds = seeds.start.max(number * size + skipped)..seeds.end.min((number + 1) * size);
     begin(&seeds);
     let (setup, rt) = Setup::new(number, devices, focus);
     let (setup, unseen) = (Arc::new(setup), Mutex::new(Unseen::default()));
     let launch = |rt: &Runtime, seed: u64, loses, drops_runtime| {
         count("programs", 1);
-        setup.rest_before(seed % SIZE);
+        setup.rest_before(seed % size);
         Program::launch(rt, &setup, Harm { loses, starves: setup.starves }, drops_runtime, seed)
     };
 
     // Only the last program may ruin the runtime, and it has that to itself.
-    let (last, next) = (number * SIZE + SIZE - 1, AtomicU64::new(seeds.start));
+    let (last, next) = (number * size + size - 1, AtomicU64::new(seeds.start));
     let tenant = || {
         while let seed = next.fetch_add(1, Relaxed)
             && seed < seeds.end.min(last)

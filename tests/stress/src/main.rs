@@ -35,6 +35,9 @@ struct Options {
     /// Processes that share the seeds
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..))]
     jobs: u64,
+    /// The programs that share a runtime
+    #[arg(long, default_value_t = 32, value_parser = clap::value_parser!(u64).range(2..))]
+    batch: u64,
     /// Starts no new batch after so many seconds
     #[arg(long)]
     seconds: Option<u64>,
@@ -70,7 +73,8 @@ fn main() -> io::Result<ExitCode> {
     Ok(if reports.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn work(job: u64, Options { devices, seeds, focus, jobs, seconds, .. }: &Options) {
+fn work(job: u64, options: &Options) {
+    let Options { devices, seeds, jobs, batch: size, seconds, .. } = options;
     // The runtime contains some panics, and any but the injected ones is a fault.
     let report = panic::take_hook();
     panic::set_hook(Box::new(move |info| {
@@ -83,8 +87,8 @@ fn work(job: u64, Options { devices, seeds, focus, jobs, seconds, .. }: &Options
         driver::start(*devices == Devices::CudaStandIn);
     }
     let start = Instant::now();
-    (seeds.start / batch::SIZE + job..seeds.end.div_ceil(batch::SIZE))
+    (seeds.start / size + job..seeds.end.div_ceil(*size))
         .step_by(*jobs as usize)
         .take_while(|_| seconds.is_none_or(|seconds| start.elapsed().as_secs() < seconds))
-        .for_each(|number| batch::run(number, seeds, *devices, *focus));
+        .for_each(|number| batch::run(number, options));
 }
