@@ -32,10 +32,18 @@ fn finish(text: &str) -> Result<Vec<u8>, String> {
     let text = PTX.prune(text).replace(".relaxed.sys.", ".relaxed.gpu.");
     // Only a kernel with coherent loads may overlap its predecessor, and they are as quick.
     let text = text.replace("ld.global.nc.", "ld.global.");
-    let text = PTX.edit_kernels(&text, lend_report)?;
+    let text = PTX.edit_kernels(&text, |kernel, body| lend_report(kernel, &unalign(body)))?;
     match undefined_function(text.as_bytes()) {
         Some(name) => Err(format!("it calls `{name}`, which a GPU does not have")),
         None => Ok(text.into_bytes()),
+    }
+}
+
+/// `bar` is undefined unless a warp's threads come together, and one may still be panicking.
+fn unalign(body: &str) -> String {
+    match body.contains("exit;") {
+        true => body.replace("bar.sync", "barrier.sync").replace("bar.red", "barrier.red"),
+        false => body.into(),
     }
 }
 
@@ -62,6 +70,15 @@ fn lend_report(kernel: &str, body: &str) -> Result<String, String> {
 #[cfg(test)]
 mod tests {
     use std::process::Command;
+
+    #[test]
+    fn barriers_are_aligned_unless_a_thread_can_leave() {
+        let body = "bar.sync 0;\nbar.red.popc.u32 %r1, 0, p;\nshfl.sync.idx.b32;\n";
+        assert_eq!(super::unalign(body), body);
+        let unaligned =
+            "barrier.sync 0;\nbarrier.red.popc.u32 %r1, 0, p;\nshfl.sync.idx.b32;\nexit;";
+        assert_eq!(super::unalign(&format!("{body}exit;")), unaligned);
+    }
 
     #[test]
     fn the_bitcode_is_that_of_the_text() {
