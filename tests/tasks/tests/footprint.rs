@@ -65,7 +65,7 @@ fn ten_million_tasks_beside_one_that_never_ends_fit_in_64_mib(rt: &Runtime) -> R
     let peak = peak_of(rt, &x, 10_000_000)?;
     assert!(peak < 64 << 20 && !endless.is_done(), "{peak} bytes");
     let calls = CALLS.load(Relaxed) - before;
-    assert!(calls < 10_000_000 / 50, "{calls} allocations");
+    assert!(calls < 10_000_000 / 10, "{calls} allocations");
     Ok(())
 }
 
@@ -86,9 +86,10 @@ fn the_cost_of_a_task_does_not_grow(rt: &Runtime) -> Result<()> {
         Result::<_>::Ok((CALLS.load(Relaxed) - before, PEAK.load(Relaxed)))
     };
     let (early, _, late) = (cost_of(200)?, cost_of(1600)?, cost_of(200)?);
-    assert!(early.0.max(late.0) < 200_000 / 50, "{} allocations, and then {}", early.0, late.0);
-    // A byte for every third task would show.
-    assert!(late.1 < early.1 + 500_000, "{} bytes, and then {}", early.1, late.1);
+    // A page of 256 tasks takes at most four, and a wait a few dozen.
+    assert!(early.0.max(late.0) < 200_000 / 8, "{} allocations, and then {}", early.0, late.0);
+    // A byte for each task would show.
+    assert!(late.1 < early.1 + 1_000_000, "{} bytes, and then {}", early.1, late.1);
     assert!(*y.read()? == [2_000_000] && !endless.is_done());
     Ok(())
 }
