@@ -13,8 +13,10 @@ const BULK: u64 = 50_000;
 /// Between looks at the clock while one thread runs the steps, and the most steps in that time.
 const STRETCH: u64 = 8_000;
 const STRETCH_STEPS: u64 = 256;
-/// After spreading for this long, a replay begins by timing a stretch on one thread.
-const RETIME: u64 = 100 * STRETCH;
+/// After spreading for this long, a replay begins by timing some stretches on one thread. The
+/// first finds its core cold, and would make steps look worth spreading for ever.
+const RETIME: u64 = 200 * STRETCH;
+const TIMINGS: u8 = 4;
 /// Time lost by spreading, as when a helper loses its core, is followed by so many times as much
 /// on one thread, up to a limit.
 const CAUTION: u64 = 2;
@@ -29,18 +31,21 @@ pub struct Pace {
     excess: u64,
     /// The time spent in spread waves since `each` was measured.
     spread_for: u64,
+    /// The stretches that must be timed before it spreads again.
+    untimed: u8,
     /// What spreading has lost and not won back, times `CAUTION`.
     debt: u64,
 }
 
 impl Pace {
-    pub const UNKNOWN: Pace = Pace { each: 1, long: 0, excess: EXCESS, spread_for: 0, debt: 0 };
+    pub const UNKNOWN: Pace =
+        Pace { each: 1, long: 0, excess: EXCESS, spread_for: 0, untimed: 0, debt: 0 };
 
     /// After launched steps have taken `each`.
     pub fn of_launches(each: u64, threads: usize) -> Pace {
         let long = LONG * threads.max(16) as u64;
         let excess = if each < long { 0 } else { EXCESS };
-        Pace { each: each.max(1), long, excess, spread_for: RETIME, debt: 0 }
+        Pace { each: each.max(1), long, excess, spread_for: 0, untimed: TIMINGS, debt: 0 }
     }
 
     pub fn is_short(&self) -> bool {
@@ -48,7 +53,7 @@ impl Pace {
     }
 
     pub fn is_stale(&self) -> bool {
-        self.spread_for >= RETIME
+        self.untimed > 0
     }
 
     pub fn should_spread(&self, steps: usize) -> bool {
@@ -65,7 +70,7 @@ impl Pace {
         let each = (time / steps as u64).max(1);
         // One slow stretch may only have been interrupted.
         self.each = each.min(2 * self.each);
-        self.spread_for = 0;
+        (self.spread_for, self.untimed) = (0, self.untimed.saturating_sub(1));
         self.note_wave(steps, time);
     }
 
@@ -79,6 +84,9 @@ impl Pace {
         let alone = steps as u64 * self.each;
         self.debt = (self.debt + CAUTION * time).saturating_sub(CAUTION * alone).min(MOST_CAUTION);
         self.spread_for += time;
+        if self.spread_for >= RETIME {
+            self.untimed = TIMINGS;
+        }
         self.note(steps, time);
     }
 
@@ -96,6 +104,16 @@ mod tests {
         let (tiny, small) = (Pace::of_launches(50, 4), Pace::of_launches(200, 4));
         assert!(tiny.should_spread(1000) && !tiny.should_spread(100));
         assert!(small.should_spread(20) && !small.should_spread(10));
+    }
+
+    #[test]
+    fn a_cold_first_stretch_does_not_decide() {
+        let mut pace = Pace::of_launches(150, 4);
+        pace.note_stretch(50, 10_000);
+        while pace.is_stale() {
+            pace.note_stretch(50, 1000);
+        }
+        assert!(!pace.should_spread(100));
     }
 
     #[test]
