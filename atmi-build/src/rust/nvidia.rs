@@ -39,10 +39,10 @@ fn finish(text: &str) -> Result<Vec<u8>, String> {
     }
 }
 
-/// `bar` is undefined unless a warp's threads come together, and one may still be panicking.
+/// `bar.sync` is undefined unless a warp's threads come together, and one may still be panicking.
 fn unalign(body: &str) -> String {
     match body.contains("exit;") {
-        true => body.replace("bar.sync", "barrier.sync").replace("bar.red", "barrier.red"),
+        true => body.replace("bar.sync", "barrier.sync"),
         false => body.into(),
     }
 }
@@ -75,8 +75,7 @@ mod tests {
     fn barriers_are_aligned_unless_a_thread_can_leave() {
         let body = "bar.sync 0;\nbar.red.popc.u32 %r1, 0, p;\nshfl.sync.idx.b32;\n";
         assert_eq!(super::unalign(body), body);
-        let unaligned =
-            "barrier.sync 0;\nbarrier.red.popc.u32 %r1, 0, p;\nshfl.sync.idx.b32;\nexit;";
+        let unaligned = "barrier.sync 0;\nbar.red.popc.u32 %r1, 0, p;\nshfl.sync.idx.b32;\nexit;";
         assert_eq!(super::unalign(&format!("{body}exit;")), unaligned);
     }
 
