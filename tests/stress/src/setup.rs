@@ -108,7 +108,7 @@ impl Setup {
         simulated(&rt).for_each(|gpu| gpu.seed(random.u64(..)));
         let has_loops = side < 32 && (random.u8(..32) == 0 || focus == Some(Focus::Loops));
         let (is_roomy, cores) = (room == 64, rt.machine().cores.clone());
-        let tenants = random.usize(1..=4);
+        let tenants = [1, 3, 4, 4][random.usize(..4)];
         let starves = devices != Devices::StandIn && random.u8(..10) == 0;
         #[rustfmt::skip]
         let setup = Setup {
