@@ -104,11 +104,13 @@ impl Seat<'_> {
 
     /// The ids that a busy worker may steal lie below this. A claim that is no older than those of
     /// the others will soon be run by its owner, and taking it costs more than the log's next.
+    /// That cost is nothing beside a long task.
     fn overdue(&self) -> Id {
         let Seat { pool, worker, .. } = *self;
         let usual = (worker.claim.get() / ONE).max(2) * pool.width() as u64;
         let head = || pool.claims.head.load(Relaxed);
-        if worker.is_held_up.get() { Id::MAX } else { head().saturating_sub(2 * usual) }
+        let takes_any = worker.is_held_up.get() || worker.cost.get() >= CLAIM_TIME;
+        if takes_any { Id::MAX } else { head().saturating_sub(2 * usual) }
     }
 
     #[inline(always)]
