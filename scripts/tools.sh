@@ -22,36 +22,19 @@ install_packages() {
         apt-get install -y -qq --no-install-recommends "${missing[@]}"
 }
 
-# Debian's main archive has no nvcc. conda-forge does, and so do NVIDIA's own Python packages.
-install_nvcc() {
-    if command -v nvcc >/dev/null || [[ -e $cuda/complete ]]; then
-        return
-    fi
-    echo "Installing nvcc in $cuda"
-    rm -rf "$cuda"
-    if command -v micromamba >/dev/null; then
-        micromamba create -y -q -p "$cuda" -c conda-forge "cuda-version=$cuda_version" \
-            cuda-nvcc-tools cuda-nvcc-dev_linux-64 cuda-cudart-dev_linux-64
-    else
-        python3 -m pip --version &>/dev/null || install_packages python3-pip
-        python3 -m pip install -q --target "$cuda" "cuda-toolkit[nvcc,crt,nvvm,cudart,cccl]==$cuda_version.*"
-        ln -s nvidia/cu13/bin "$cuda/bin"
-    fi
-    touch "$cuda/complete"
-}
-
-# The tests of families look for it there.
-install_nvrtc() {
-    local folder=$PWD/target/tools/nvrtc
+# Debian's main archive has no CUDA. conda-forge does, and so do NVIDIA's own Python packages.
+# Arguments: the name, its folder, pip's extras, the subfolder that is used, and conda's packages.
+install_from_cuda() {
+    local name=$1 folder=$2 extras=$3 subfolder=$4
     [[ ! -e $folder/complete ]] || return 0
-    echo "Installing NVRTC in $folder"
+    echo "Installing $name in $folder"
     rm -rf "$folder"
     if command -v micromamba >/dev/null; then
-        micromamba create -y -q -p "$folder" -c conda-forge "cuda-version=$cuda_version" cuda-nvrtc
+        micromamba create -y -q -p "$folder" -c conda-forge "cuda-version=$cuda_version" "${@:5}"
     else
         python3 -m pip --version &>/dev/null || install_packages python3-pip
-        python3 -m pip install -q --target "$folder" "cuda-toolkit[nvrtc]==$cuda_version.*"
-        ln -s nvidia/cu13/lib "$folder/lib"
+        python3 -m pip install -q --target "$folder" "cuda-toolkit[$extras]==$cuda_version.*"
+        ln -s "nvidia/cu13/$subfolder" "$folder/$subfolder"
     fi
     touch "$folder/complete"
 }
@@ -79,6 +62,10 @@ if command -v apt-get >/dev/null; then
 else
     echo "This is not Debian. The tests need the likes of: ${packages[*]}" >&2
 fi
-install_nvcc
-install_nvrtc
+if ! command -v nvcc >/dev/null; then
+    install_from_cuda nvcc "$cuda" nvcc,crt,nvvm,cudart,cccl bin \
+        cuda-nvcc-tools cuda-nvcc-dev_linux-64 cuda-cudart-dev_linux-64
+fi
+# The tests of families look for it there.
+install_from_cuda NVRTC "$PWD/target/tools/nvrtc" nvrtc lib cuda-nvrtc
 install_rust_src
