@@ -124,25 +124,29 @@ impl<'a> Desk<'a> {
             let in_flight = !self.undecided.is_empty()
                 || self.stations.iter().any(|s| !s.pipeline.is_idle() || s.supplies.is_busy());
             busy.store(active || in_flight, Relaxed);
-            let mut nudge = |last: &dyn Fn(&Pipeline<'a>) -> Option<Id>| {
-                if now > nudged + SPIN
-                    && let Some(last) = self.stations.iter().find_map(|s| last(&s.pipeline))
-                {
-                    self.engine.pool.wakers.nudge(last);
-                    nudged = now;
-                }
+            let may_nudge = now > nudged + SPIN;
+            let mut nudge = |last| {
+                self.engine.pool.wakers.nudge(last);
+                nudged = now;
             };
             if active {
                 patience = None;
-                nudge(&Pipeline::nearly_drained);
+                if may_nudge
+                    && let Some(last) =
+                        self.stations.iter().find_map(|s| s.pipeline.nearly_drained())
+                {
+                    nudge(last);
+                }
             } else if self.is_well_fed() {
                 // Spinning would slow a relay thread that shares the core.
                 mail = inbox.recv_timeout(SHORT_NAP).ok();
             } else if let patience = patience.get_or_insert_with(Patience::new)
                 && !patience.spin(SPIN)
             {
-                if self.stations.iter().any(|s| s.pipeline.about_to_drain().is_some()) {
-                    nudge(&Pipeline::about_to_drain);
+                if let Some(last) = self.stations.iter().find_map(|s| s.pipeline.about_to_drain()) {
+                    if may_nudge {
+                        nudge(last);
+                    }
                     std::thread::yield_now();
                     continue;
                 }
