@@ -4,7 +4,6 @@
 //! its *echo*: a download in queue order, which saves the host a round trip. Many echoes would hold
 //! their task up, so those bytes are sent home once it is done.
 
-use super::validity::{Holding, SEVERAL};
 use super::{Access, SMALL_COPY, Site, State, is_done};
 use crate::data::footprint::Footprint;
 use crate::engine::Engine;
@@ -79,9 +78,10 @@ impl State {
         }
         let mut keys = self.validity.visit(area, is_done(engine));
         keys.retain(|&mut key| {
-            let Holding { ref host, writer, .. } = self.validity.cells[key];
-            let is_written = writer != SEVERAL && is_done(engine)(writer);
-            host.is_none() && is_written && self.holder(engine, key).is_some()
+            let holding = &self.validity.cells[key];
+            holding.host.is_none()
+                && holding.is_written(is_done(engine))
+                && self.holder(engine, key).is_some()
         });
         let keys = self.validity.isolate(keys, area);
         self.download(engine, &keys, FORESEEN);

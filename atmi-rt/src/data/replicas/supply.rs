@@ -177,9 +177,9 @@ impl State {
         let site = site.expect("memory is reserved first");
         let mut wanted = self.wanted(engine, access, site);
         // An echo is on its way to the host before its writer has run.
-        let is_written = |&Holding { ref host, writer, .. }: &Holding| {
-            host.as_ref().is_some_and(Arrival::is_here)
-                || writer != SEVERAL && is_done(engine)(writer)
+        let is_written = |holding: &Holding| {
+            holding.host.as_ref().is_some_and(Arrival::is_here)
+                || holding.is_written(is_done(engine))
         };
         wanted.retain(|&(key, _)| is_ready || is_written(&self.validity.cells[key]));
 

@@ -71,6 +71,11 @@ pub struct Holding {
 }
 
 impl Holding {
+    /// Whether its last writer is known to be done.
+    pub fn is_written(&self, is_done: impl Fn(Id) -> bool) -> bool {
+        self.writer != SEVERAL && is_done(self.writer)
+    }
+
     pub fn at_home(zeros: bool) -> Self {
         Holding { host: Some(Arrival::Here), copies: SmallVec::new(), zeros, writer: 0 }
     }
