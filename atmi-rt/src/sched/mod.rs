@@ -106,6 +106,10 @@ impl Pool {
         in_log + in_lanes.sum::<u64>() + self.queues.len() as u64
     }
 
+    fn has_unclaimed(&self) -> bool {
+        self.claims.head.load(Relaxed) < self.log.tail.load(Relaxed)
+    }
+
     /// The sleeper's side of the protocol in [`sleep`].
     fn has_backlog_after_fence(&self) -> bool {
         drop(self.log.lock());

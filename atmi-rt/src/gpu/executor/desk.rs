@@ -106,7 +106,8 @@ impl<'a> Desk<'a> {
         let mut nudged = polled;
         loop {
             let mut active = false;
-            for message in mail.take().into_iter().chain(inbox.try_iter()).take(16 * BATCH) {
+            let most = if self.can_spare_mail() { BATCH } else { 16 * BATCH };
+            for message in mail.take().into_iter().chain(inbox.try_iter()).take(most) {
                 if !self.receive(message) {
                     return self.close();
                 }
@@ -158,6 +159,11 @@ impl<'a> Desk<'a> {
                 };
             }
         }
+    }
+
+    /// Whether reading a burst of launches would only keep a GPU waiting for the earlier ones.
+    fn can_spare_mail(&self) -> bool {
+        self.stations.iter().any(|s| s.line.len() > 4 * BATCH && s.pipeline.is_underfed())
     }
 
     fn is_well_fed(&self) -> bool {
@@ -232,7 +238,10 @@ impl<'a> Desk<'a> {
     /// Places tasks until a GPU has enough to issue. True if any task moved on.
     fn place_some(&mut self) -> bool {
         let (mut moved, mut may_decide, mut may_send) = (false, true, true);
-        for _ in 0..64 * BATCH {
+        // A GPU need not wait until the plan is far ahead, unless that finds it a graph.
+        let hurries =
+            self.stations.iter().any(|s| s.pipeline.is_underfed() && !s.pipeline.has_graphs());
+        for _ in 0..BATCH * if hurries { 2 * self.stations.len() } else { 64 } {
             for gpu in (0..self.stations.len()).filter(|_| may_send) {
                 moved |= self.send_convoy(gpu);
             }

@@ -118,6 +118,11 @@ impl<'a> Pipeline<'a> {
         self.relay.lag() > RELAY_LAG / 2
     }
 
+    /// Whether the driver may soon have nothing to do, although steps are planned.
+    pub fn is_underfed(&self) -> bool {
+        self.has_unissued() && !self.is_well_fed()
+    }
+
     pub fn has_looked_ahead(&self) -> bool {
         self.unissued.len() >= LOOKAHEAD
     }

@@ -60,7 +60,7 @@ impl Planner {
 
         let inputs_ready = needed.iter().fold(issued, |latest, spot| latest.max(spot.finish));
         if !stays {
-            self.latest = self.best_queue(&needed, inputs_ready);
+            self.latest = self.best_queue(&needed, inputs_ready, inputs_ready > issued);
         }
         let (tail, mut waits) = (&mut self.tails[self.latest], Waits::new());
         for spot in needed.iter() {
@@ -75,14 +75,16 @@ impl Planner {
         (tail.clone(), waits)
     }
 
-    fn best_queue(&self, needed: &[&Spot], inputs_ready: u64) -> usize {
+    fn best_queue(&self, needed: &[&Spot], inputs_ready: u64, starts_later: bool) -> usize {
         let rate = |tail: &&Spot| {
             let waits = needed.iter().filter(|spot| !tail.covers(spot)).count() as u64;
             let continues = needed
                 .iter()
                 .any(|spot| (spot.queue, spot.position) == (tail.queue, tail.position));
-            // Among equals, go on with a chain, or else take the queue that has rested longest.
-            (inputs_ready.max(tail.finish) + waits * WAIT, !continues, tail.finish)
+            // A step that must wait blocks its queue meanwhile, so it takes the one that is busy
+            // for longest. Any other takes the one that has rested most.
+            let waste = if starts_later { u64::MAX - tail.finish } else { tail.finish };
+            (inputs_ready.max(tail.finish) + waits * WAIT, !continues, waste)
         };
         self.tails.iter().min_by_key(rate).expect("a device has a queue").queue
     }
@@ -141,5 +143,14 @@ mod tests {
         let (join, waits) = planner.assign(0, &[&a, &b, &a], 20_000);
         assert_eq!(waits.len(), 1);
         assert!(planner.assign(0, &[&a, &join, &b], 20_000).1.is_empty());
+    }
+
+    #[test]
+    fn a_step_that_must_wait_leaves_the_idle_queue_to_one_that_need_not() {
+        let mut planner = Planner::new(3);
+        let [long, short] = [100_000, 80_000].map(|cost| planner.assign(0, &[], cost).0);
+        assert_eq!(planner.assign(0, &[&long], 20_000).0.queue, long.queue);
+        assert_eq!(planner.assign(0, &[&long], 20_000).0.queue, short.queue);
+        assert!(planner.assign(0, &[], 20_000).0.finish < short.finish);
     }
 }

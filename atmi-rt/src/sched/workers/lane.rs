@@ -90,6 +90,7 @@ impl Lanes {
             claim: 0.into(),
             rest: 0.into(),
             is_held_up: false.into(),
+            scouts: false.into(),
             adopted: 0.into(),
             sated_until: 0.into(),
             posting: false.into(),
@@ -128,6 +129,8 @@ pub struct Worker {
     pub rest: Cell<u64>,
     /// It has just met a task that had to wait, so the log's next may have to as well.
     pub is_held_up: Cell<bool>,
+    /// A chain has had its turn, so it looks further into the log before it goes on.
+    pub scouts: Cell<bool>,
     /// The segment of a spread task that it last found free.
     pub adopted: Cell<usize>,
     /// Until then, it leaves others' segments of short spread tasks alone.

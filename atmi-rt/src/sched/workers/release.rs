@@ -12,12 +12,15 @@ use std::cmp::Reverse;
 const SAMPLE: u64 = 16;
 /// Nanoseconds between busy workers' looks at the postponed tasks. Each look stalls the launcher.
 const ADMISSION: u64 = 4_000;
+/// Long tasks of a chain that run in a row. If each chain ran to its end, the last would start late
+/// and end alone.
+const TURN: u64 = 2;
 
 impl<'a> Seat<'a> {
     /// Runs a ready task, then one that it released, and so on.
     #[inline(always)]
     pub(in crate::sched) fn run_chain(&self, mut task: Taken<'a>, wide: bool) {
-        loop {
+        for ran in 1u64.. {
             if task.id >= self.worker.limit.get() {
                 return self.pool.enqueue(task);
             }
@@ -25,7 +28,7 @@ impl<'a> Seat<'a> {
             if finished.is_unnoticed() {
                 return;
             }
-            match self.release(task.id, finished, true) {
+            match self.release(task.id, finished, !(wide && ran >= TURN && self.ends_turn())) {
                 Some(next) => task = next,
                 None => return,
             }
@@ -36,6 +39,16 @@ impl<'a> Seat<'a> {
                 crate::sync::prefetch_read(soon.wrapping_add(line));
             }
         }
+    }
+
+    /// Whether a chain should make way for others, which this lane holds or the log may.
+    fn ends_turn(&self) -> bool {
+        let Seat { pool, worker, .. } = *self;
+        if !self.has_long_tasks() {
+            return false;
+        }
+        worker.scouts.set(pool.has_unclaimed());
+        worker.scouts.get() || !worker.ready.is_empty()
     }
 
     /// Runs a ready task and nothing else.

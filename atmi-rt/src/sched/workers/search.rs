@@ -25,6 +25,8 @@ const CLAIM_TIME: u64 = 8_000;
 /// One task, in the fixed point of `Worker::claim`.
 const ONE: u64 = 64;
 const NARROW_CLAIM: u64 = 512;
+/// Tasks that a worker looks at between two turns of chains, to find where others start.
+const SCOUTING_CLAIM: u64 = 32;
 /// Entries that the driver asks for before it needs them.
 const AHEAD: u64 = 20;
 /// Ids between looks at other lanes and at the watermark.
@@ -62,6 +64,12 @@ impl Seat<'_> {
     /// then parts of spread tasks.
     fn step(&self, wide: bool, idle: bool) -> bool {
         let Seat { pool, worker, .. } = *self;
+        if worker.scouts.take()
+            && let Some(ids) = self.claim(SCOUTING_CLAIM, idle)
+        {
+            self.drain(ids, wide);
+            return true;
+        }
         let look_around = worker.rest.get() > 0 || idle;
         let others = pool.lanes.after(worker.index).take(if look_around { usize::MAX } else { 0 });
         let released =
@@ -90,8 +98,7 @@ impl Seat<'_> {
                 worker.rest.set(1);
                 return true;
             }
-            let drained = || pool.claims.head.load(Relaxed) >= pool.log.tail.load(Relaxed);
-            let lowly = idle && pool.queues.len() > 0 && drained();
+            let lowly = idle && pool.queues.len() > 0 && !pool.has_unclaimed();
             let hint = lowly.then(|| pool.queues.pop_ranked(i32::MIN)).flatten();
             return hint.inspect(|&id| self.run_hint(id, wide)).is_some();
         };
@@ -109,8 +116,12 @@ impl Seat<'_> {
         let Seat { pool, worker, .. } = *self;
         let usual = (worker.claim.get() / ONE).max(2) * pool.width() as u64;
         let head = || pool.claims.head.load(Relaxed);
-        let takes_any = worker.is_held_up.get() || worker.cost.get() >= CLAIM_TIME;
+        let takes_any = worker.is_held_up.get() || self.has_long_tasks();
         if takes_any { Id::MAX } else { head().saturating_sub(2 * usual) }
+    }
+
+    pub(super) fn has_long_tasks(&self) -> bool {
+        self.worker.cost.get() >= CLAIM_TIME
     }
 
     #[inline(always)]
