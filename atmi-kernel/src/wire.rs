@@ -91,6 +91,10 @@ pub const ATMI_MAY_PANIC: &[u8; 14] = b"ATMI_MAY_PANIC";
 /// Occurs in an image if any of its code can print.
 pub const ATMI_MAY_PRINT: &[u8; 14] = b"ATMI_MAY_PRINT";
 
+/// Starts a note that `atmi-build` leaves in an image for each kernel: `ATMI_STEERED symbol 5;`. The
+/// number has a bit for each buffer whose values decide when a loop ends. Bit 63 is for all from there.
+pub const STEERED: &str = "ATMI_STEERED";
+
 /// The room for a panic's file and message.
 pub const PANIC_BYTES: usize = 1024 - size_of::<Report>();
 

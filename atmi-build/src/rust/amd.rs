@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::Command;
 
 use super::prune::{self, llvm_function};
-use super::{Toolchain, llvm};
+use super::{Toolchain, llvm, steering};
 use crate::architecture::Architecture;
 use crate::compile::{AMD_DEFAULTS, Source, in_parallel, run};
 use crate::files;
@@ -49,7 +49,7 @@ pub(super) fn link(
     in_parallel(&architectures, link).into_iter().collect()
 }
 
-/// Leaves the architecture to the linker, defines the primitives, and wraps each entry point.
+/// Leaves the architecture to the linker, defines the primitives, and wraps and notes each entry point.
 fn finish(text: &str) -> Result<String, String> {
     let mut finished = String::new();
     for line in text.lines() {
@@ -64,6 +64,9 @@ fn finish(text: &str) -> Result<String, String> {
             finished += line;
         }
         finished.push('\n');
+    }
+    for note in steering::notes(text) {
+        finished += &format!("module asm \".ident \\22{note}\\22\"\n");
     }
     Ok(finished + PRIMITIVES)
 }

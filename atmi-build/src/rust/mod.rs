@@ -12,6 +12,7 @@ mod package;
 pub(crate) mod pins;
 mod prune;
 mod remainder;
+mod steering;
 mod toolchain;
 
 use std::collections::BTreeSet;

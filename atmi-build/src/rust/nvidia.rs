@@ -1,7 +1,7 @@
 //! What rustc is given for NVIDIA GPUs besides Rust, and what is done to the PTX that it writes.
 
 use super::prune::PTX;
-use super::{Toolchain, llvm, remainder};
+use super::{Toolchain, llvm, remainder, steering};
 use crate::compile::undefined_function;
 
 /// The PTX of this one serves every later GPU.
@@ -18,16 +18,17 @@ pub(super) fn add_primitives(rlib: &mut Vec<u8>) {
 
 /// The image, from the LLVM text and the PTX that rustc wrote.
 pub(super) fn link(toolchain: &Toolchain, text: &str, ptx: &str) -> Result<Vec<u8>, String> {
-    let Some(text) = remainder::make_exact(text)? else { return finish(ptx) };
+    let notes: String = steering::notes(text).iter().map(|note| format!("// {note}\n")).collect();
+    let Some(text) = remainder::make_exact(text)? else { return finish(ptx, &notes) };
     let library = toolchain.llvm().ok_or(
         "an exact `%` of floats needs libLLVM, which this toolchain lacks; \
          use `rem_euclid`, or rustup's toolchain for Linux",
     )?;
     let ptx = llvm::Module::parse(&library, &text).and_then(|module| module.ptx(OLDEST));
-    finish(&String::from_utf8_lossy(&ptx.map_err(|cause| cause.to_string())?))
+    finish(&String::from_utf8_lossy(&ptx.map_err(|cause| cause.to_string())?), &notes)
 }
 
-fn finish(text: &str) -> Result<Vec<u8>, String> {
+fn finish(text: &str, notes: &str) -> Result<Vec<u8>, String> {
     // No relaxed access is shared with another device.
     let text = PTX.prune(text).replace(".relaxed.sys.", ".relaxed.gpu.");
     // Only a kernel with coherent loads may overlap its predecessor, and they are as quick.
@@ -35,7 +36,7 @@ fn finish(text: &str) -> Result<Vec<u8>, String> {
     let text = PTX.edit_kernels(&text, |kernel, body| lend_report(kernel, &unalign(body)))?;
     match undefined_function(text.as_bytes()) {
         Some(name) => Err(format!("it calls `{name}`, which a GPU does not have")),
-        None => Ok(text.into_bytes()),
+        None => Ok((text + notes).into_bytes()),
     }
 }
 

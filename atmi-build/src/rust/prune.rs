@@ -36,16 +36,11 @@ pub(super) const PTX: Syntax = Syntax {
 pub(super) const LLVM: Syntax = Syntax {
     function: |line| {
         let name = line.strip_prefix("define ").and_then(llvm_function)?;
-        Some((name, line.contains(" amdgpu_kernel ")))
+        Some((name, line.contains(" amdgpu_kernel ") || line.contains(" ptx_kernel ")))
     },
     callees: |body| {
         let calls = body.lines().filter(|line| words(line).any(|word| word == "call"));
-        // The callee is the first name that a bracket follows.
-        let callee = |line| {
-            let mut before = str::split(line, '(').filter_map(|part| part.rsplit(' ').next());
-            before.find(|word| word.starts_with(['@', '%']))?.strip_prefix('@')
-        };
-        calls.map(callee).collect()
+        calls.map(|line| llvm_callee(line)?.strip_prefix('@')).collect()
     },
     empty_body: "  call void @llvm.trap()\n  unreachable\n",
 };
@@ -55,14 +50,22 @@ pub(super) fn llvm_function(line: &str) -> Option<&str> {
     Some(line.split_once('@')?.1.split_once('(')?.0)
 }
 
+/// What a line of LLVM's text calls: the first name that a bracket follows, with its `@` or `%`.
+pub(super) fn llvm_callee(line: &str) -> Option<&str> {
+    let mut before = line.split('(').filter_map(|part| part.rsplit(' ').next());
+    before.find(|word| word.starts_with(['@', '%']))
+}
+
 fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|it: char| !it.is_ascii_alphanumeric() && !"_$.".contains(it))
 }
 
-struct Function<'a> {
-    name: &'a str,
-    is_kernel: bool,
-    body: Range<usize>,
+pub(super) struct Function<'a> {
+    pub name: &'a str,
+    pub is_kernel: bool,
+    /// The last line before the body.
+    pub head: &'a str,
+    pub body: Range<usize>,
 }
 
 impl Syntax {
@@ -91,21 +94,21 @@ impl Syntax {
         Ok(edited)
     }
 
-    fn functions<'a>(&self, text: &'a str) -> Vec<Function<'a>> {
+    pub fn functions<'a>(&self, text: &'a str) -> Vec<Function<'a>> {
         let (mut functions, mut head, mut start, mut end) = (Vec::new(), None, None, 0);
         for line in text.split_inclusive('\n') {
             let at = end;
             end += line.len();
             let line = line.trim_end();
             match (start, head) {
-                (Some(first), Some((name, is_kernel))) if line == "}" => {
-                    functions.push(Function { name, is_kernel, body: first..at });
+                (Some((first, opening)), Some((name, is_kernel))) if line == "}" => {
+                    functions.push(Function { name, is_kernel, head: opening, body: first..at });
                     (head, start) = (None, None);
                 }
                 (Some(_), _) => {}
                 (None, _) => {
                     head = (self.function)(line).or(head);
-                    start = (head.is_some() && line.ends_with('{')).then_some(end);
+                    start = (head.is_some() && line.ends_with('{')).then_some((end, line));
                 }
             }
         }

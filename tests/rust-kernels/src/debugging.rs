@@ -66,3 +66,18 @@ pub fn write_half(
         *x = 5;
     }
 }
+
+/// Counts the trailing zeros of each `from`. It would never end for a zero.
+#[atmi::kernel(cpu, gpu)]
+pub fn count_halvings(
+    #[each]
+    #[out]
+    count: &mut u32,
+    #[each] from: &u32,
+) {
+    let mut rest = *from;
+    *count = 0;
+    while core::hint::black_box(rest).is_multiple_of(2) {
+        (rest, *count) = (rest / 2, count.wrapping_add(1));
+    }
+}

@@ -6,6 +6,7 @@ use crate::{
 };
 use atmi::{Buffer, ErrorKind, Place, Result};
 use fastrand::Rng;
+use std::time::Instant;
 
 on_every_gpu!(
     scalars_change_and_buffers_swap_roles,
@@ -68,13 +69,15 @@ impl Cells {
 }
 
 /// Calls `work` until a simulated device has replayed some of it. A real one does not tell, so it
-/// gets far more calls than that takes.
+/// gets far more calls than that takes. Only a chain is sure to be replayed: with branches, the
+/// kernels must be short, which they are not in a slow build.
 fn until_replayed(t: &Target, mut work: impl FnMut() -> Result<()>) -> Result<()> {
     let Some(gpu) = t.simulated_gpu(0) else {
         return (0..if t.kind == Kind::Cuda { 60 } else { 2 }).try_for_each(|_| work());
     };
-    let before = gpu.counters().replayed;
-    while gpu.counters().replayed < before + 1000 {
+    let (before, start) = (gpu.counters().replayed, Instant::now());
+    work()?;
+    while gpu.counters().replayed < before + 1000 && start.elapsed().as_secs() < 10 {
         work()?;
     }
     Ok(())
@@ -187,7 +190,7 @@ fn each_kernel_of_a_chain_sees_what_other_groups_wrote(t: &Target) -> Result<()>
     for buffer in &buffers {
         buffer.prefetch().on(t.place).launch(t)?;
     }
-    until_replayed(t, || {
+    let mut round = || {
         for tag in 0..120 {
             let (from, to) = starts(tag);
             let (x, y) = (buffers[0].slice(from..from + count), buffers[1].slice(to..to + count));
@@ -201,7 +204,11 @@ fn each_kernel_of_a_chain_sees_what_other_groups_wrote(t: &Target) -> Result<()>
             serial.swap(0, 1);
         }
         t.wait_all()
-    })?;
+    };
+    until_replayed(t, &mut round)?;
+    while t.simulated_gpu(0).is_some_and(|gpu| gpu.counters().replayed == 0) {
+        round()?;
+    }
     assert!([values(&buffers[0])?, values(&buffers[1])?] == serial);
     Ok(())
 }

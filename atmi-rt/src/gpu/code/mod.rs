@@ -6,7 +6,7 @@ mod catalogue;
 pub use catalogue::{Catalogue, Found};
 
 use super::Gpu;
-use super::review::Reporting;
+use super::review::{Reporting, Steering};
 use crate::error::{Error, ErrorKind, Result};
 use crate::task::kernel::Form;
 use atmi_device::object::Image;
@@ -24,6 +24,7 @@ pub struct Code {
     pub required_group: Option<[usize; 3]>,
     pub form: Form,
     pub reporting: Reporting,
+    pub steering: Steering,
     /// Where each `#[constant]` goes.
     pub constants: Vec<Address>,
 }
@@ -138,12 +139,21 @@ pub fn load_best(
             Ok((function, constants)) => {
                 let layout =
                     kernel.arguments.iter().map(|arg| arg.offset..arg.offset + arg.size).collect();
-                let reporting = match form {
-                    Form::Foreign => Reporting::default(),
-                    _ => Reporting::of(&candidate.image().bytes),
+                let image = &candidate.image().bytes;
+                let (reporting, steering) = match form {
+                    Form::Foreign => (Reporting::NONE, Steering::NONE),
+                    _ => (Reporting::of(image), Steering::of(image, &kernel.symbol)),
                 };
                 let required_group = kernel.required_group;
-                return Ok(Code { function, layout, required_group, form, reporting, constants });
+                return Ok(Code {
+                    function,
+                    layout,
+                    required_group,
+                    form,
+                    reporting,
+                    steering,
+                    constants,
+                });
             }
             Err(DeviceError::Refused(why)) => {
                 refusals += &format!(" {candidate} was refused: {why}.")

@@ -11,7 +11,6 @@ use crate::gpu::pipeline::Mark;
 use crate::gpu::placement::model::Key;
 use crate::gpu::placement::ways::{self, Way};
 use crate::gpu::placement::{Choice, Refused, Sketch};
-use crate::gpu::review;
 use crate::place::Place;
 use crate::sched::Id;
 use crate::task::run::Job;
@@ -233,9 +232,12 @@ impl<'a> Desk<'a> {
             if engine.tolerance.is_some() {
                 return Ok(Verdict::After(earlier));
             }
-            if station.pipeline.is_doubtful(mark)
-                && !review::may_follow_doubt(engine, way.is_rust() && !is_export(job.kernel()))
-            {
+            let is_safe = || {
+                way.is_rust()
+                    && !is_export(job.kernel())
+                    && !station.pipeline.steers((earlier, mark), way.steering(), job)
+            };
+            if station.pipeline.is_doubtful(mark) && (engine.has_poison() || !is_safe()) {
                 match station.pipeline.clear_doubt(mark) {
                     Progress::Calling => return Ok(Verdict::Undecided),
                     Progress::Running => return Ok(Verdict::After(earlier)),

@@ -3,7 +3,9 @@
 use super::step::{Owner, Step};
 use super::{Mark, Pipeline};
 use crate::cuda::call::Progress;
-use crate::gpu::review::Review;
+use crate::gpu::review::{Review, Steering};
+use crate::sched::Id;
+use crate::task::run::Job;
 
 impl Pipeline<'_> {
     /// The review of a step that is about to be planned behind `after`, if one of those is doubtful.
@@ -16,6 +18,19 @@ impl Pipeline<'_> {
         }
         let behind = doubtful.collect();
         Some(Box::new(Review { behind, unsettled: Some(Ok(())), ..Review::default() }))
+    }
+
+    /// Whether a task of a step has a part in the data that steers a later one.
+    #[inline]
+    pub fn steers(&self, (id, mark): (Id, Mark), steering: Steering, later: &Job<'_>) -> bool {
+        let step = (steering != Steering::NONE).then(|| self.lanes[mark.0].get(mark.1)).flatten();
+        let jobs = match step.map(|step| &step.work.owner) {
+            Some(Owner::Executor(job)) => std::slice::from_ref(job),
+            Some(Owner::Convoy(jobs)) => jobs,
+            _ => &[],
+        };
+        let earlier = jobs.iter().find(|job| job.task.id == id);
+        earlier.is_some_and(|it| steering.depends_on(later.record.operands(), it.record.operands()))
     }
 
     /// Settles a step's task, and those before it, as far as their outcomes are known. It is no

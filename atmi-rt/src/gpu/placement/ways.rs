@@ -6,7 +6,7 @@ use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result};
 use crate::gpu::code::{Code, Found};
 use crate::gpu::repeat::Recorded;
-use crate::gpu::review::Reporting;
+use crate::gpu::review::{Reporting, Steering};
 use crate::gpu::{ALIGNMENT, Gpu};
 use crate::task::kernel::call::Mode;
 use crate::task::kernel::{Form, OnGpu};
@@ -57,6 +57,7 @@ const SIMULATED: Code = Code {
     required_group: None,
     form: Form::Foreign,
     reporting: Reporting::NONE,
+    steering: Steering::NONE,
     constants: Vec::new(),
 };
 
@@ -84,6 +85,10 @@ impl Way {
             Way::Code(..) => job.workspace(),
             _ => None,
         }
+    }
+
+    pub fn steering(&self) -> Steering {
+        if let Way::Code(code, _) = self { code.steering } else { Steering::NONE }
     }
 
     /// Whether it is written in Rust, and so is safe whatever its buffers hold.

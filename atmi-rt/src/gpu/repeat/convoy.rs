@@ -4,7 +4,8 @@
 //! of a GPU's line are plain launches in a shape that has a graph, and all their views are granted,
 //! they skip that. Anything else goes the usual way, which is also what learns the shapes.
 //!
-//! A convoy of Rust bodies may be doubtful, as `review` defines that. One with foreign code is not.
+//! A convoy of Rust bodies may be doubtful, as `review` defines that. One with foreign code or a
+//! steered body is not.
 
 use super::{LONGEST, Plain, Planned, Run, next_run, pays};
 use crate::gpu::executor::commit::{Estimate, Marks};
@@ -46,7 +47,7 @@ struct Scouted {
     /// Each task, with the index of its kind.
     members: Vec<(Id, usize)>,
     steps: VecDeque<Planned>,
-    has_foreign_code: bool,
+    needs_sound_data: bool,
     is_doubtful: bool,
 }
 
@@ -110,7 +111,7 @@ impl<'a> Desk<'a> {
         scouted.kinds.clear();
         scouted.members.clear();
         scouted.steps.clear();
-        (scouted.has_foreign_code, scouted.is_doubtful) = (false, false);
+        (scouted.needs_sound_data, scouted.is_doubtful) = (false, false);
         for turn in 0..LONGEST {
             let line = &self.stations[gpu].line;
             self.prefetch(line.upcoming(turn + PREFETCH));
@@ -149,7 +150,7 @@ impl<'a> Desk<'a> {
         })?;
 
         let (node, cost) = (Some(kinds[kind].plain.node), kinds[kind].cost);
-        let has_foreign_code = scouted.has_foreign_code || !kinds[kind].plain.is_rust();
+        let needs_sound_data = scouted.needs_sound_data || !kinds[kind].plain.takes_any_data();
         let mut is_doubtful = scouted.is_doubtful || kinds[kind].plain.has_report();
         let mut step =
             Planned { queue: 0, waits: false, node, cost, distances: Default::default() };
@@ -169,8 +170,8 @@ impl<'a> Desk<'a> {
             };
             may_follow.then_some(())?;
         }
-        (!(has_foreign_code && is_doubtful)).then_some(())?;
-        (scouted.has_foreign_code, scouted.is_doubtful) = (has_foreign_code, is_doubtful);
+        (!(needs_sound_data && is_doubtful)).then_some(())?;
+        (scouted.needs_sound_data, scouted.is_doubtful) = (needs_sound_data, is_doubtful);
         // Only a chain that nothing else holds back would have stayed on one queue.
         step.waits |= !members.is_empty() && !step.distances.contains(&1);
         members.push((job.task.id, kind));

@@ -7,7 +7,7 @@ use crate::gpu::code::{Catalogue, Code, Found};
 use crate::gpu::memory::pinned::Slabs;
 use crate::gpu::pipeline::step::Action;
 use crate::gpu::placement::ways::{fit, with_whole_groups};
-use crate::gpu::review::Report;
+use crate::gpu::review::{Report, Steering};
 use crate::task::kernel::{Form, Kernel, OnGpu};
 use crate::task::record::Operand;
 use crate::task::record::extras::Extras;
@@ -66,8 +66,9 @@ impl Plain {
         Some(Plain { code, whole, threads, header, node })
     }
 
-    pub fn is_rust(&self) -> bool {
-        self.header.is_some()
+    /// Whether it is safe and ends, whatever its buffers hold.
+    pub fn takes_any_data(&self) -> bool {
+        self.header.is_some() && self.code.steering == Steering::NONE
     }
 
     pub fn has_report(&self) -> bool {

@@ -4,7 +4,8 @@
 //! Such a task is *doubtful*, and so is one that is queued behind it. The rules:
 //!
 //! 1. Only a Rust body or a host function is queued behind a doubtful task, since it is safe on any
-//!    data. Other tasks wait until the doubt is over. While any buffer is poisoned, all wait.
+//!    data. Other tasks wait until the doubt is over, and so does a body whose loops that data
+//!    *steers*, since it might never end. While any buffer is poisoned, all wait.
 //! 2. A doubtful task is settled when it is retired, not when it is issued. Predecessors are
 //!    retired first, so it then finds exactly the poison that a serial run would have left.
 //! 3. A host function that asks for no report has its outcome when it returns. For a task that
@@ -15,17 +16,18 @@ mod compare;
 mod fallout;
 mod format;
 mod report;
+mod steering;
 mod verify;
 
 use super::memory::pinned::Slabs;
 use super::pipeline::Mark;
 use crate::cuda::call::Receipt;
-use crate::engine::Engine;
 use crate::error::Result;
 use crate::task::run::Job;
 pub use compare::Word;
 pub use fallout::{Exposure, Fallout};
 pub use report::{Report, Reporting};
+pub use steering::Steering;
 pub use verify::Expected;
 
 /// What is left to do for a doubtful task when its kernel has ended.
@@ -80,9 +82,4 @@ impl Review {
             review.conclude(job, is_lost, slabs);
         }
     }
-}
-
-/// Rule 1.
-pub fn may_follow_doubt(engine: &Engine, is_rust: bool) -> bool {
-    is_rust && !engine.has_poison()
 }

@@ -15,7 +15,7 @@ const LOG_START: usize = size_of::<wire::Report>() + PANIC_BYTES;
 const WITH_LOG: usize = 256 << 10;
 
 /// What the Rust bodies of an image may do.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Reporting {
     panics: bool,
     prints: bool,

@@ -206,8 +206,19 @@ impl Seat<'_> {
     }
 }
 
+/// The register is better than a variable's address, which a sanitizer may put on the heap.
 #[inline(never)]
 fn stack_position() -> usize {
-    let marker = 0u8;
-    std::ptr::from_ref(std::hint::black_box(&marker)).addr()
+    let position: usize;
+    cfg_select! {
+        // SAFETY: it only copies a register.
+        target_arch = "x86_64" => unsafe { std::arch::asm!("mov {}, rsp", out(reg) position) },
+        // SAFETY: as above.
+        target_arch = "aarch64" => unsafe { std::arch::asm!("mov {}, sp", out(reg) position) },
+        _ => {
+            let marker = 0u8;
+            position = std::ptr::from_ref(std::hint::black_box(&marker)).addr();
+        }
+    }
+    position
 }

@@ -3,6 +3,10 @@
 
 use atmi_kernel::wire::{Header, Report, Tag};
 use hsa_stand_in::{Launch, Machine, StandIn};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+/// The items of `count_halvings` that a GPU would never have finished.
+pub static ENDLESS_RUNS: AtomicU32 = AtomicU32::new(0);
 
 /// The first argument of a kernel with that many values and lengths.
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
@@ -23,6 +27,13 @@ pub fn stand_in() -> StandIn {
         let Block(_, [_, length]) = launch.argument(0);
         let (from, to) = (launch.buffer::<u32>(1), launch.buffer(2));
         (0..length as usize).for_each(|at| to.set(at, from.get(at).wrapping_add(1)));
+    });
+    amd.model(&symbol("count_halvings"), |launch| {
+        let (Block(_, [_, length]), from) = (launch.argument(0), launch.buffer::<u32>(2));
+        for at in 0..length as usize {
+            ENDLESS_RUNS.fetch_add((from.get(at) == 0).into(), Relaxed);
+            launch.buffer(1).set(at, from.get(at).trailing_zeros());
+        }
     });
     amd.model(&symbol("stray"), |launch| {
         let (Block(_, [culprit, error, length]), x) = (launch.argument(0), launch.buffer::<f32>(1));

@@ -6,7 +6,11 @@ use atmi_rust_kernel_tests::debugging::*;
 use crate::Target;
 
 checks!([]: a_bounds_check_names_its_place a_message_reaches_the_host);
-checks!([cpu stand_in]: queued_dependents_fail_and_others_go_on a_panic_deep_in_a_loop);
+checks!([cpu stand_in]:
+    queued_dependents_fail_and_others_go_on
+    a_panic_deep_in_a_loop
+    a_body_that_would_never_end_is_not_run_on_what_a_panic_left
+);
 
 fn a_bounds_check_names_its_place(Target { rt, place, .. }: &Target) -> Result<()> {
     let (table, found) = (rt.buffer(vec![5, 6, 7]), rt.buffer(vec![0; 400]));
@@ -98,4 +102,40 @@ fn a_panic_deep_in_a_loop(Target { rt, place, devices }: &Target) -> Result<()> 
         assert_eq!(*c.read()?, [42; 4]);
     }
     Ok(())
+}
+
+fn a_body_that_would_never_end_is_not_run_on_what_a_panic_left(target: &Target) -> Result<()> {
+    let Target { rt, place, devices } = target;
+    let (rounds, steps) = if devices.0 == Some(BackEnd::Cuda) { (12, 300) } else { (2, 10) };
+    let [table, good, bad] = [vec![40], vec![0; 4], vec![0, 0, 1, 0]].map(|it| rt.buffer(it));
+    let counts = rt.buffer(vec![0; 4]);
+    for round in 1..=rounds {
+        let found = Vec::from_iter((0..steps).map(|_| rt.buffer(vec![0; 4])));
+        found.iter().try_for_each(|it| it.prefetch().on(*place).launch(rt).map(drop))?;
+        let wrong = (round == rounds).then_some(steps / 2);
+        let (gate, mut tasks) = ((good.write()?, bad.write()?), Vec::new());
+        for (step, found) in found.iter().enumerate() {
+            let indices = if Some(step) == wrong { &bad } else { &good };
+            gather::task(&table, indices, found).on(*place).launch(rt)?;
+            tasks.push(count_halvings::task(&counts, found).on(*place).launch(rt)?);
+        }
+        drop(gate);
+        let failed =
+            tasks.into_iter().enumerate().filter_map(|(at, it)| it.wait().err().map(|_| at));
+        assert_eq!(Vec::from_iter(failed), wrong.as_slice());
+        assert_eq!(*counts.read()?, [3; 4]);
+    }
+    assert_eq!(crate::models::ENDLESS_RUNS.load(std::sync::atomic::Ordering::Relaxed), 0);
+    Ok(())
+}
+
+#[test]
+fn both_vendors_images_say_which_buffers_steer() {
+    let program = std::fs::read(std::env::current_exe().unwrap()).unwrap();
+    for (kernel, expected) in [("gather", b" 0;"), ("count_halvings", b" 2;")] {
+        let start = format!("{} atmi_rust_{kernel}_", atmi_kernel::wire::STEERED);
+        let notes = memchr::memmem::find_iter(&program, start.as_bytes());
+        let notes = Vec::from_iter(notes.map(|at| &program[at + start.len() + 16..][..3]));
+        assert_eq!(notes, [expected; 3], "for `{kernel}`, on one NVIDIA and two AMD architectures");
+    }
 }
