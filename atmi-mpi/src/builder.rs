@@ -1,7 +1,7 @@
 //! Starting a cluster.
 
 use crate::cluster::Cluster;
-use crate::ending::{Ending, Running};
+use crate::ending::{Ending, Running, keep_running};
 use crate::message::post::Post;
 use crate::message::wire::{self, Wire};
 use crate::node::Node;
@@ -57,6 +57,7 @@ impl Builder {
 
     fn start(self, given: &impl Communicator, universe: Option<Universe>) -> Result<Cluster> {
         let level = check_mpi(given)?;
+        let _starting = keep_running().ok_or_else(not_running)?;
         let all = wire::duplicate(given);
         let (rank, ranks) = (all.rank() as usize, all.size() as usize);
         let threads = (level != Threading::Single).then_some(()).ok_or_else(|| {
@@ -96,10 +97,7 @@ impl Builder {
 
 fn check_mpi(communicator: &impl Communicator) -> Result<Threading> {
     if !environment::is_initialized() || environment::is_finalized() {
-        return Err(setting(
-            "MPI is not running, and starts only once in a process; start it before the first \
-             cluster, and keep its `Universe` until the last has been dropped",
-        ));
+        return Err(not_running());
     }
     let level = environment::threading_support();
     if level <= Threading::Funneled && !wire::is_main_thread() {
@@ -111,6 +109,13 @@ fn check_mpi(communicator: &impl Communicator) -> Result<Threading> {
         true => Err(setting("a cluster cannot run on an intercommunicator; merge it first")),
         false => Ok(level),
     }
+}
+
+fn not_running() -> Error {
+    setting(
+        "MPI is not running, and starts only once in a process; start it before the first \
+         cluster, and keep its `Universe` until the last has been dropped",
+    )
 }
 
 fn start_service(runtime: atmi::Runtime) -> Result<std::thread::JoinHandle<()>> {

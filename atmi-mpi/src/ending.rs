@@ -10,12 +10,14 @@ use atmi::{Error, Runtime};
 use mpi::attribute::CommAttribute;
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{AnyCommunicator, Communicator};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 use std::sync::{Arc, Once, Weak};
 use std::thread::JoinHandle;
 
 /// In the order in which they were made, which ranks that share them agree on.
 static CLUSTERS: Mutex<Vec<Weak<Mutex<Option<Running>>>>> = Mutex::new(Vec::new());
+/// Whether MPI is being finalised. It is read for as long as a cluster is starting.
+static IS_OVER: RwLock<bool> = RwLock::new(false);
 
 /// All of a cluster that uses MPI.
 pub struct Running {
@@ -33,10 +35,15 @@ struct Finalising;
 
 impl CommAttribute for Finalising {}
 
+/// Keeps MPI from being finalised unnoticed while a cluster starts. None if that has begun.
+pub fn keep_running() -> Option<RwLockReadGuard<'static, bool>> {
+    static WATCHING: Once = Once::new();
+    WATCHING.call_once(|| SimpleCommunicator::self_comm().set_attr(Finalising));
+    Some(IS_OVER.read()).filter(|is_over| !**is_over)
+}
+
 impl Ending {
     pub fn new(running: Running) -> Ending {
-        static WATCHING: Once = Once::new();
-        WATCHING.call_once(|| SimpleCommunicator::self_comm().set_attr(Finalising));
         let (running, mut clusters) = (Arc::new(Mutex::new(Some(running))), CLUSTERS.lock());
         clusters.retain(|cluster| cluster.strong_count() > 0);
         clusters.push(Arc::downgrade(&running));
@@ -52,6 +59,8 @@ impl Drop for Ending {
 
 impl Drop for Finalising {
     fn drop(&mut self) {
+        // A start waits for other ranks, which may never come.
+        *IS_OVER.try_write().unwrap_or_else(|| abort_for_other_thread()) = true;
         let clusters = std::mem::take(&mut *CLUSTERS.lock());
         for cluster in clusters.iter().rev().filter_map(Weak::upgrade) {
             end(&cluster, "MPI has been finalised; keep its `Universe` to use the `Cluster`");
@@ -71,8 +80,7 @@ fn end(cluster: &Mutex<Option<Running>>, refusal: &str) {
         world.abort(101);
     }
     if !node.is_home() {
-        eprintln!("atmi: MPI is being finalised while another thread has a `Cluster`");
-        world.abort(1);
+        abort_for_other_thread();
     }
     let was_seen = node.watch.stopped().is_some_and(ranks::is_seen);
     if let Err(error) = node.settle(host, "drop(cluster)", None, false) {
@@ -88,4 +96,9 @@ fn end(cluster: &Mutex<Option<Running>>, refusal: &str) {
     if let Some((communicator, timeline)) = node.close_post(host).zip(timeline) {
         timeline.merge(&communicator, host);
     }
+}
+
+fn abort_for_other_thread() -> ! {
+    eprintln!("atmi: MPI is being finalised while another thread has a `Cluster`");
+    SimpleCommunicator::world().abort(1)
 }

@@ -72,6 +72,22 @@ fn finalising_under_another_threads_cluster_ends_the_job_and_says_why() {
 }
 
 #[test]
+fn finalising_while_another_thread_starts_a_cluster_ends_the_job_too() {
+    let ending = Job::of(2).start(|| {
+        let universe = universe();
+        drop(Cluster::new()?);
+        // Rank 1 never joins in, so that start cannot end.
+        if universe.world().rank() == 0 {
+            std::thread::spawn(|| Cluster::new().map(drop));
+            std::thread::sleep(std::time::Duration::from_secs(2));
+        }
+        Ok(())
+    });
+    let Some(Ending { success, output }) = ending else { return };
+    assert!(!success && output.contains("while another thread has a `Cluster`"), "{output}");
+}
+
+#[test]
 fn a_program_that_promised_one_thread_is_told_what_to_change() {
     Job::of(2).run(|| {
         let world = mpi::topology::SimpleCommunicator::world();
