@@ -1,6 +1,6 @@
 //! A buffer that lies in another library's memory on a GPU.
 
-use super::validity::{Arrival, Holding};
+use super::validity::Holding;
 use super::{Access, Memory, Pending, Replicas, Site, State};
 use crate::data::footprint::parcel::Window;
 use crate::engine::Engine;
@@ -62,11 +62,7 @@ impl State {
         let parcel = self.parcel(&cells, &self.window(site));
         // SAFETY: the host has these bytes, and no task or other transfer is using either end.
         let transfer = unsafe { Transfer::new(gpu, Route::Upload, parcel, cause, [].into_iter()) };
-        for key in keys {
-            self.validity.cells[key].copies.push((site, Arrival::Moving(transfer.clone())));
-        }
-        self.replica(site).note_transfer(&transfer);
-        transfer.start(engine);
+        self.start_into(engine, site, &cells, &transfer);
         Pending::from_elem(transfer, 1)
     }
 }

@@ -207,9 +207,6 @@ impl State {
             // SAFETY: the sources are current and written, and the copy's bytes are stale, so no
             // queued task uses them. Rules 3 and 4 keep both ends as they are.
             let transfer = unsafe { Transfer::new(site.gpu, route, parcel, cause, writers) };
-            for (key, _) in cells {
-                self.validity.cells[key].copies.push((site, Arrival::Moving(transfer.clone())));
-            }
             for &(_, source) in &wanted {
                 if let Source::Peer(peer) = source
                     && route == Route::From(peer.gpu)
@@ -217,8 +214,7 @@ impl State {
                     self.replica(peer).note_transfer(&transfer);
                 }
             }
-            self.replica(site).note_transfer(&transfer);
-            transfer.start(engine);
+            self.start_into(engine, site, &cells, &transfer);
         }
         self.download(engine, &detours, cause);
 
@@ -230,6 +226,21 @@ impl State {
         }
         pending.dedup_by(|a, b| Arc::ptr_eq(a, b));
         Ok(pending)
+    }
+
+    /// Starts a transfer that brings cells to a copy.
+    pub(super) fn start_into(
+        &mut self,
+        engine: &Engine,
+        site: Site,
+        cells: &[(Key, Window)],
+        transfer: &Arc<Transfer>,
+    ) {
+        for &(key, _) in cells {
+            self.validity.cells[key].copies.push((site, Arrival::Moving(transfer.clone())));
+        }
+        self.replica(site).note_transfer(transfer);
+        transfer.start(engine);
     }
 
     /// Grants an access that [is fetched](Self::is_fetched), for a task that will now be queued
