@@ -6,6 +6,7 @@ use crate::error::{Error, Result};
 use crate::place::Place;
 use crate::runtime::Runtime;
 use crate::sched::wait::holds::{Hold, this_thread};
+use crate::sched::wait::links::Anywhere;
 use crate::sched::{Id, Pool, Until};
 use crate::task::kernel::builtin::placeholder;
 use crate::task::kernel::call::{Binding, Each, Mode};
@@ -15,25 +16,27 @@ use std::cell::RefCell;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
-thread_local!(static HELD: RefCell<Vec<(*const Pool, Id)>> = const { RefCell::new(Vec::new()) });
+thread_local!(static HELD: RefCell<Vec<Anywhere>> = const { RefCell::new(Vec::new()) });
 
-/// The guards of `pool` that this thread holds.
+/// The guards that this thread holds.
+pub fn all_held_here() -> Vec<Anywhere> {
+    HELD.try_with(|held| held.borrow().clone()).unwrap_or_default()
+}
+
+/// Those of `pool`.
 pub fn held_here(pool: &Pool) -> Vec<Id> {
-    let of_pool = |held: &[(*const Pool, Id)]| {
-        held.iter().filter(|(of, _)| std::ptr::eq(*of, pool)).map(|&(_, id)| id).collect()
-    };
-    HELD.try_with(|held| of_pool(&held.borrow())).unwrap_or_default()
+    all_held_here().into_iter().filter(|&it| it == pool.name(it.1)).map(|(_, id)| id).collect()
 }
 
 /// Notes that this thread holds that guard.
 pub fn hold_here(pool: &Pool, id: Id) {
-    _ = HELD.try_with(|held| held.borrow_mut().push((pool, id)));
+    _ = HELD.try_with(|held| held.borrow_mut().push(pool.name(id)));
 }
 
 pub fn release_here(pool: &Pool, id: Id) {
     _ = HELD.try_with(|held| {
         let mut held = held.borrow_mut();
-        held.iter().rposition(|&guard| guard == (pool, id)).map(|at| held.remove(at))
+        held.iter().rposition(|&guard| guard == pool.name(id)).map(|at| held.remove(at))
     });
 }
 

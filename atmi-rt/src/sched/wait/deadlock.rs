@@ -2,43 +2,48 @@
 
 use super::frame::Frame;
 use super::holds::Hold;
-use crate::data::buffer::guard::held_here;
+use super::links::{Anywhere, crossings_from, has_crossings, nudge_all};
+use crate::data::buffer::guard::all_held_here;
 use crate::error::{Error, ErrorKind, Result, without_unwinding};
 use crate::sched::Pool;
 use crate::sched::log::slots::Id;
 use rustc_hash::FxHashSet;
 
-/// Races within races that the search for a deadlock looks into.
-pub const RACE_DEPTH: usize = 8;
+/// Races within races, and crossings between runtimes, that the search for a deadlock follows.
+const DEPTH: usize = 8;
 
 impl Pool {
-    /// One of `mine`, if `id` cannot end before that does.
-    pub(super) fn held_back(&self, id: Id, mine: &FxHashSet<Id>, depth: usize) -> Option<Id> {
+    /// An error if `id` cannot end before one of `mine` does.
+    pub fn check_cycle(&self, id: Id, mine: impl IntoIterator<Item = Anywhere>) -> Result<()> {
+        let mine = FxHashSet::from_iter(mine);
+        (!mine.is_empty()).then(|| self.held_back(id, &mine, DEPTH)).flatten().map_or(Ok(()), Err)
+    }
+
+    fn held_back(&self, id: Id, mine: &FxHashSet<Anywhere>, depth: usize) -> Option<Error> {
         let race = |id: Id| {
             let (depth, runners) =
                 (depth.checked_sub(1)?, self.holds.races.lock().get(&id)?.clone());
             let hopeful = runners.iter().filter(|runner| runner.outcome().is_ok());
             hopeful.map(|runner| self.held_back(runner.id, mine, depth)).reduce(Option::and)?
         };
-        self.needs(id).find_map(|needed| mine.get(&needed).copied().or_else(|| race(needed)))
-    }
-
-    /// An error if a task needs a guard of this thread's to be dropped.
-    pub fn check_guards(&self, id: Id) -> Result<()> {
-        let mine: FxHashSet<Id> = held_here(self).into_iter().collect();
-        let held = (!mine.is_empty()).then(|| self.held_back(id, &mine, RACE_DEPTH)).flatten();
-        held.map_or(Ok(()), |held| Err(self.deadlock(held)))
+        let may_cross = depth > 0 && has_crossings();
+        let abroad = |id: Id| {
+            let targets = may_cross.then(|| crossings_from(self.name(id)))?;
+            targets.iter().find_map(|(other, to)| other.pool.held_back(*to, mine, depth - 1))
+        };
+        let own = |id: Id| mine.contains(&self.name(id)).then(|| self.deadlock(id));
+        self.needs(id).find_map(|id| own(id).or_else(|| race(id)).or_else(|| abroad(id)))
     }
 
     /// Runs `sleep`, which ends when other threads have done a part that this one forked. Until
     /// then, this thread's guards are as good as theirs.
     pub(in crate::sched) fn await_part(&self, part: usize, sleep: impl Fn()) {
         without_unwinding(|| {
-            let guards = held_here(self);
+            let guards = all_held_here();
             let lends = !guards.is_empty();
             if lends {
                 self.holds.lent.lock().insert(part, guards);
-                self.wakers.nudge_all();
+                nudge_all(self);
             }
             Pool::stand_aside(&sleep).unwrap_or_else(|_no_spare| sleep());
             if lends {
@@ -47,18 +52,13 @@ impl Pool {
         });
     }
 
-    pub(super) fn guards_of_forkers(&self) -> Vec<Id> {
-        let lent = self.holds.lent.lock();
-        Frame::innermost(|frame| {
-            Frame::within(frame, self)
-                .filter_map(|f| lent.get(&f.part))
-                .flatten()
-                .copied()
-                .collect()
-        })
+    /// The guards of the threads that sleep until this one's parts are done.
+    pub(super) fn guards_of_forkers() -> Vec<Anywhere> {
+        let lent = |frame: &Frame<'_>| frame.pool.holds.lent.lock().get(&frame.part).cloned();
+        Frame::innermost(|frame| Frame::all(frame).filter_map(lent).flatten().collect())
     }
 
-    pub(super) fn deadlock(&self, held: Id) -> Error {
+    fn deadlock(&self, held: Id) -> Error {
         let message = match self.holds.get(held) {
             Some(Hold::Guard { write, .. }) => format!(
                 "this wait would never end: it needs a task that comes after the guard from `{}()` \

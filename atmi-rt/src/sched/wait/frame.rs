@@ -46,13 +46,17 @@ impl Frame<'_> {
         !FRAME.get().is_null()
     }
 
-    /// The tasks of `pool` that cannot end before this thread goes on, the innermost first.
+    /// The tasks that cannot end before this thread goes on, the innermost first.
+    pub fn all<'a>(innermost: Option<&'a Frame<'a>>) -> impl Iterator<Item = &'a Frame<'a>> {
+        std::iter::successors(innermost, |frame| frame.parent)
+    }
+
+    /// Those of `pool`.
     pub fn within<'a>(
         innermost: Option<&'a Frame<'a>>,
         pool: &Pool,
     ) -> impl Iterator<Item = &'a Frame<'a>> {
-        std::iter::successors(innermost, |frame| frame.parent)
-            .filter(move |frame| std::ptr::eq(frame.pool, pool))
+        Frame::all(innermost).filter(move |frame| std::ptr::eq(frame.pool, pool))
     }
 
     pub fn is_inside(pool: &Pool) -> bool {

@@ -34,7 +34,7 @@ pub struct Holds {
     /// Promises that end with the first of these tasks to succeed.
     pub races: Mutex<BTreeMap<Id, Vec<crate::task::outcome::event::Event>>>,
     /// The guards of threads that sleep until a forked part is done, by that part.
-    pub lent: Mutex<BTreeMap<usize, Vec<Id>>>,
+    pub lent: Mutex<BTreeMap<usize, Vec<super::links::Anywhere>>>,
 }
 
 thread_local!(static THREAD: Arc<()> = Arc::new(()));
@@ -67,8 +67,12 @@ impl Holds {
     }
 
     pub fn link(&self, from: Id, to: Id) {
-        self.highest_linked.fetch_max(to, SeqCst);
+        self.note_linked(to);
         *self.links.lock().entry((from, to)).or_default() += 1;
+    }
+
+    pub fn note_linked(&self, to: Id) {
+        self.highest_linked.fetch_max(to, SeqCst);
     }
 
     /// No link has ever led to a higher id.

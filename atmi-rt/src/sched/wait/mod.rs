@@ -4,6 +4,7 @@
 mod deadlock;
 pub mod frame;
 pub mod holds;
+pub mod links;
 pub mod wakers;
 
 use super::Pool;
@@ -11,11 +12,10 @@ use super::log::Join;
 use super::log::slots::Id;
 use super::workers::lane::Seat;
 use crate::cuda::call::is_calling;
-use crate::data::buffer::guard::held_here;
+use crate::data::buffer::guard::{all_held_here, held_here};
 use crate::error::{Error, ErrorKind, Result};
 use crate::ranks::{Doze, Poller};
 use crate::sync::patience::{Patience, SPIN};
-use deadlock::RACE_DEPTH;
 use frame::Frame;
 use rustc_hash::FxHashSet;
 use std::sync::Arc;
@@ -109,21 +109,18 @@ impl Pool {
     }
 
     fn block(&self, id: Id, until: Until) -> Result<()> {
-        let mut mine = held_here(self);
-        Frame::innermost(|frame| mine.extend(Frame::within(frame, self).map(|frame| frame.id)));
+        let mut mine = all_held_here();
+        Frame::innermost(|frame| mine.extend(Frame::all(frame).map(|it| it.pool.name(it.id))));
         // Of the threads in a cycle, the last to link sees all the links.
-        mine.iter().for_each(|&held| self.holds.link(held, id));
-        let _unlink =
-            scopeguard::guard((), |()| mine.iter().for_each(|&m| self.holds.unlink(m, id)));
+        mine.iter().for_each(|&held| self.link(held, id));
+        let _unlink = scopeguard::guard((), |()| mine.iter().for_each(|&m| self.unlink(m, id)));
         let insists = until == Until::DoneAtAnyCost;
         if insists {
-            self.wakers.nudge_all();
+            links::nudge_all(self);
         }
-        let cycle = || {
-            let lent = self.guards_of_forkers();
-            let mine: FxHashSet<Id> =
-                mine.iter().copied().chain(lent).filter(|_| !insists).collect();
-            (!mine.is_empty()).then(|| self.held_back(id, &mine, RACE_DEPTH))?
+        let check_cycle = || {
+            let held = mine.iter().copied().chain(Pool::guards_of_forkers());
+            self.check_cycle(id, held.filter(|_| !insists))
         };
         let (thread, woken) = (std::thread::current(), Arc::new(AtomicBool::new(false)));
         let theirs = woken.clone();
@@ -135,8 +132,7 @@ impl Pool {
             if self.wakers.add(&self.log.slots, id, &waker) {
                 let mut doze = Doze::new();
                 while !self.is_over(id, until) {
-                    let stuck = cycle().map(|held| Err(self.deadlock(held)));
-                    let parked = stuck.unwrap_or_else(|| doze.park(self.engine(), insists));
+                    let parked = check_cycle().and_then(|()| doze.park(self.engine(), insists));
                     parked.inspect_err(|_| self.wakers.remove(id, &waker))?;
                     // A wake-up ahead of time says that the task is about to be done.
                     let patience = woken.swap(false, Relaxed).then(Patience::new);

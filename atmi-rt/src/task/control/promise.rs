@@ -72,29 +72,26 @@ impl<R: Send + 'static> Promise<R> {
     /// promise's own task, both fail, and so does this call.
     pub fn follow(self, task: Task<R>) -> Result<()> {
         let (id, followed) = (self.pledge.id, task.id());
+        let Some(own) = self.pledge.engine.upgrade() else { return Ok(()) };
         let Some(engine) = task.engine() else {
             self.end(task.finished());
             return Ok(());
         };
-        let linked = self.pledge.engine.ptr_eq(&task.ledger.engine);
-        if linked {
-            engine.pool.holds.link(id, followed);
-            // Edges lead only to lower ids. Without this, each link of a chain would walk all of it.
-            let may_reach = engine.pool.holds.highest_linked() >= id;
-            if may_reach && engine.pool.needs(followed).any(|needed| needed == id) {
-                engine.pool.holds.unlink(id, followed);
-                let message = "a promise cannot follow a task that needs it";
-                let error = Error::new(ErrorKind::Deadlock, message).seen();
-                self.end(Err(error.clone()));
-                return Err(error);
-            }
+        let (pool, promised) = (&engine.pool, own.pool.name(id));
+        pool.link(promised, followed);
+        // Edges lead only to lower ids. Without this, each link of a chain would walk all of it.
+        let may_reach = own.pool.holds.highest_linked() >= id;
+        if may_reach && pool.check_cycle(followed, [promised]).is_err() {
+            pool.unlink(promised, followed);
+            let message = "a promise cannot follow a task that needs it";
+            let error = Error::new(ErrorKind::Deadlock, message).seen();
+            self.end(Err(error.clone()));
+            return Err(error);
         }
         let pending = Mutex::new(Some((self, task)));
         when_done(&engine, followed, move |engine| {
             let Some((promise, task)) = pending.lock().take() else { return };
-            if linked {
-                engine.pool.holds.unlink(id, followed);
-            }
+            engine.pool.unlink(promised, followed);
             promise.end(task.finished());
         });
         Ok(())

@@ -31,7 +31,7 @@ impl Future for Over {
         let Over { engine, id, until, waker } = self.get_mut();
         let pool = &engine.pool;
         if !waker.as_ref().is_some_and(|old| old.will_wake(context.waker())) {
-            pool.check_guards(*id)?;
+            pool.check_cycle(*id, crate::data::buffer::guard::all_held_here())?;
             waker.take().inspect(|old| pool.wakers.remove(*id, old));
             let new = context.waker().clone();
             *waker = pool.wakers.add(&pool.log.slots, *id, &new).then_some(new);

@@ -19,6 +19,7 @@ mod nesting;
 mod placement;
 mod porting;
 mod replay;
+mod runtimes;
 mod serial_model;
 mod settings;
 mod shutdown;
