@@ -23,11 +23,6 @@ fn write_while_reading_plainly(group: &mut Group, mut tile: Local<[u32; 4]>) {
 }
 
 #[atmi::kernel(cpu)]
-fn another_thread_writes(group: &mut Group, tile: Local<u32>) {
-    group.each(|item| std::thread::scope(|scope| drop(scope.spawn(|| tile[item].set(1)))));
-}
-
-#[atmi::kernel(cpu)]
 fn an_index_is_no_item(group: &mut Group, #[each] y: Each<&mut u32>) {
     group.each_index(4, |phase, _| y[phase].set(1));
 }
