@@ -11,6 +11,8 @@
 //!    chunk's number shows whether the word was still this task's.
 
 use crate::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, Ordering::*};
+use crate::sync::{prefetch_read, prefetch_write};
+use std::ops::Range;
 use std::ptr::null_mut;
 
 /// A task's place in launch order. Edges only lead to lower ids. Zero is no task.
@@ -53,9 +55,17 @@ impl Chunk {
         })
     }
 
+    /// A cache line has the words of four neighbours, and of four tasks half a chunk away. With
+    /// eight neighbours, more workers would write it at once.
+    #[inline(always)]
+    fn word(&self, id: Id) -> &AtomicU64 {
+        let at = index(id);
+        &self.states[at % 128 / 4 * 8 + at / 128 * 4 + at % 4]
+    }
+
     /// Makes a task that is not yet published belong to its launcher.
     pub fn take_unpublished(&self, id: Id) {
-        self.states[index(id)].store(tag(id) | TAKEN, Release);
+        self.word(id).store(tag(id) | TAKEN, Release);
     }
 
     /// Marks it as spare. All its tasks are done.
@@ -115,17 +125,17 @@ impl Taken<'_> {
     /// It may be cancelled while its owner waits for its predecessors, so ask after that.
     #[inline(always)]
     pub fn is_cancelled(self) -> bool {
-        self.chunk.states[index(self.id)].load(Relaxed) & CANCELLED != 0
+        self.chunk.word(self.id).load(Relaxed) & CANCELLED != 0
     }
 
     /// Lets anybody take it.
     pub fn reopen(self) {
-        self.chunk.states[index(self.id)].fetch_and(!TAKEN, AcqRel);
+        self.chunk.word(self.id).fetch_and(!TAKEN, AcqRel);
     }
 
     #[inline(always)]
     pub fn finish(self) -> Finished {
-        Finished(self.chunk.states[index(self.id)].swap(tag(self.id) | DONE, AcqRel))
+        Finished(self.chunk.word(self.id).swap(tag(self.id) | DONE, AcqRel))
     }
 }
 
@@ -176,7 +186,7 @@ impl Slots {
     #[inline(always)]
     fn read(&self, id: Id) -> Option<(&Chunk, u64, u64)> {
         let chunk = self.chunk(id)?;
-        let stored = chunk.states[index(id)].load(Acquire);
+        let stored = chunk.word(id).load(Acquire);
         let state = if (stored ^ tag(id)) >> TAG_SHIFT == 0 { stored } else { tag(id) };
         (state & DONE == 0 && chunk.number.load(Acquire) == id / CHUNK)
             .then_some((chunk, stored, state))
@@ -187,7 +197,7 @@ impl Slots {
     fn change(&self, id: Id, new: impl Fn(u64) -> Option<u64>) -> Option<(&Chunk, u64)> {
         loop {
             let (chunk, stored, state) = self.read(id)?;
-            let word = &chunk.states[index(id)];
+            let word = chunk.word(id);
             if word.compare_exchange(stored, new(state)?, AcqRel, Relaxed).is_ok() {
                 return Some((chunk, state));
             }
@@ -212,6 +222,24 @@ impl Slots {
     #[inline(always)]
     pub fn entry(&self, id: Id) -> Option<*mut u8> {
         self.read(id).map(|(chunk, _, _)| chunk.entries[index(id)].load(Relaxed))
+    }
+
+    /// Comes before `take` where other cores write the word, whose line would move twice.
+    #[inline(always)]
+    pub fn ask_for_word(&self, id: Id) {
+        self.chunk(id).inspect(|chunk| prefetch_write(chunk.word(id)));
+    }
+
+    /// Asks for the entries of a claim's first tasks, which then arrive while those are taken.
+    #[inline(always)]
+    pub fn ask_for_entries(&self, ids: Range<Id>) {
+        let Some(chunk) = self.chunk(ids.start) else { return };
+        for id in ids.take(2) {
+            let entry = chunk.entries[index(id)].load(Relaxed);
+            for line in [0, 64, 128] {
+                prefetch_read(entry.wrapping_add(line));
+            }
+        }
     }
 
     #[inline(always)]
@@ -265,5 +293,18 @@ impl Slots {
             from = if live { from + 1 } else { (from + 1).next_multiple_of(CHUNK).min(end) };
         }
         from
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+    use std::collections::HashSet;
+
+    #[test]
+    fn each_task_of_a_chunk_has_a_word_of_its_own() {
+        let chunk = Chunk::new();
+        let words: HashSet<_> = (0..CHUNK).map(|id| chunk.word(id).as_ptr()).collect();
+        assert_eq!(words.len() as u64, CHUNK);
     }
 }

@@ -182,6 +182,10 @@ impl Seat<'_> {
     fn drain(&self, ids: Range<Id>, wide: bool) {
         let Seat { pool, worker, .. } = *self;
         let (log, run) = (&pool.log, &*self.lane.run);
+        if wide {
+            log.slots.ask_for_word(ids.start);
+            log.slots.ask_for_entries(ids.clone());
+        }
         run.next.store(ids.start + 1, Release);
         run.end.store(ids.end, SeqCst);
         self.engage(1);
@@ -223,6 +227,9 @@ impl Seat<'_> {
             id = run.next.load(Relaxed).max(id + 1);
             if id >= ids.end {
                 break;
+            }
+            if wide {
+                log.slots.ask_for_word(id);
             }
             run.next.store(id + 1, Release);
         }
